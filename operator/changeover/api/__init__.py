@@ -1,0 +1,1 @@
+"""The StatefulCluster resource: its names, models and CustomResourceDefinition."""

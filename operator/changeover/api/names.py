@@ -1,0 +1,30 @@
+"""The names that are public interface or stored in clusters. None of them may change."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+GROUP = "changeover.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "StatefulCluster"
+PLURAL = "statefulclusters"
+
+# Labels
+CLUSTER = f"{GROUP}/cluster"
+HELPER = f"{GROUP}/helper"
+RETIRED = f"{GROUP}/retired"
+POD_NAME = "statefulset.kubernetes.io/pod-name"
+POD_INDEX = "apps.kubernetes.io/pod-index"
+REVISION = "controller-revision-hash"
+
+# Annotations that people set
+RETRY = f"{GROUP}/retry"
+ROOT_REASON = f"{GROUP}/root-reason"
+
+# Annotations that the operator keeps
+CLAIM_RECORD = f"{GROUP}/record"
+POD_RECORD = f"{GROUP}/requested"
+HELPER_RECORD = f"{GROUP}/task"
+TURN = f"{GROUP}/turn"
+HELPER_CHECKED = f"{GROUP}/helper-checked"

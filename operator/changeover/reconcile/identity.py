@@ -1,0 +1,64 @@
+"""The file identity of a pod: who it runs as, and which group the kubelet gives its volumes."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from changeover.api.names import Json
+
+
+@dataclass(frozen=True, slots=True)
+class ContainerIdentity:
+    """A container's effective IDs. None is the image's own, which is unknown and need not be 0."""
+
+    name: str
+    user: int | None = None
+    group: int | None = None
+    writes: tuple[str, ...] = ()
+    """The claim templates that it mounts writable."""
+    reads: tuple[str, ...] = ()
+    """The claim templates that it mounts read-only."""
+
+    def mounts(self, claim: str) -> bool:
+        return claim in self.writes or claim in self.reads
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    fs_group: int | None = None
+    policy: str = "Always"
+    containers: tuple[ContainerIdentity, ...] = ()
+
+    def container(self, name: str) -> ContainerIdentity | None:
+        return next((container for container in self.containers if container.name == name), None)
+
+    def owners_of(self, claim: str) -> tuple[ContainerIdentity, ...]:
+        """The containers whose files are on a claim: its writers, or its readers if it has no writer."""
+        writers = tuple(container for container in self.containers if claim in container.writes)
+        return writers or tuple(container for container in self.containers if claim in container.reads)
+
+    def without_injected(self, requested: "Identity") -> "Identity":
+        """Drop the containers that admission added."""
+        return replace(self, containers=tuple(c for c in self.containers if requested.container(c.name)))
+
+
+def containers_of(pod_spec: Json) -> list[Json]:
+    return [*(pod_spec.get("initContainers") or ()), *(pod_spec.get("containers") or ())]
+
+
+def identity_of(pod_spec: Json, claims: Collection[str]) -> Identity:
+    """Read the identity from a pod's spec. `claims` names the volumes that come from claim templates."""
+    pod = pod_spec.get("securityContext") or {}
+    return Identity(
+        fs_group=pod.get("fsGroup"),
+        policy=pod.get("fsGroupChangePolicy") or "Always",
+        containers=tuple(_container_identity(c, pod, claims) for c in containers_of(pod_spec)),
+    )
+
+
+def _container_identity(container: Json, pod: Json, claims: Collection[str]) -> ContainerIdentity:
+    own = container.get("securityContext") or {}
+    user, group = (pod.get(key) if own.get(key) is None else own[key] for key in ("runAsUser", "runAsGroup"))
+    mounts = [mount for mount in container.get("volumeMounts") or () if mount.get("name") in claims]
+    writes = {mount["name"] for mount in mounts if not mount.get("readOnly")}
+    reads = {mount["name"] for mount in mounts} - writes
+    return ContainerIdentity(container["name"], user, group, tuple(sorted(writes)), tuple(sorted(reads)))

@@ -1,0 +1,1 @@
+"""The running operator: watches, the queue, the executor, settings, logs, metrics and probes."""
