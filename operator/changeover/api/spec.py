@@ -1,0 +1,108 @@
+"""The spec of a StatefulCluster: a StatefulSet's, plus `replacement`."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from changeover.api.embedded import ClaimTemplate, IntOrString, PodTemplate, Selector
+from changeover.api.model import OpenModel
+
+MAX_REPLICAS = 1000
+Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+
+class Strategy(StrEnum):
+    REOWN = "Reown"
+    KEEP = "Keep"
+    COPY = "Copy"
+    MIGRATE = "Migrate"
+
+
+class Hook(OpenModel):
+    command: Annotated[list[str], Field(min_length=1)]
+    """The command, run without a shell. $(PROCESS_GROUP) becomes the ID of the group concerned."""
+    container: str | None = None
+    """The container to run it in. The default is the first."""
+    run_in: Literal["Self", "Peer"] | None = None
+    """Self is the group concerned and Peer is another available one. The default is Self, and Peer for join."""
+    timeout_seconds: Annotated[int, Field(ge=1, le=86400)] = 10
+    """How long to wait for the command before it counts as failed."""
+
+
+class Hooks(OpenModel):
+    healthy: Hook | None = None
+    """Must pass before an available group goes down, and before a group leaves flight."""
+    is_leader: Hook | None = None
+    """Exits 0 in the leader, which goes last, and 1 in any other group."""
+    handover: Hook | None = None
+    """Runs before the leader goes down. Needs isLeader."""
+    join: Hook | None = None
+    """Runs in a peer before a new group's pod is created in a running cluster."""
+    leave: Hook | None = None
+    """Runs until it succeeds before a group is removed for good, by Migrate or by scaling down."""
+
+
+class Replacement(OpenModel):
+    strategy: Strategy = Strategy.REOWN
+    """What happens to the data. Reown hands the files to the new owner, Keep leaves them as they are,
+    Copy copies them to new claims, and Migrate lets the software replicate them to a new group."""
+    paused: bool = False
+    """Start no restart or replacement. Lost pods still come back."""
+    progress_deadline_seconds: Annotated[int, Field(ge=1, le=2**31 - 1)] = 600
+    """How long a group may wait for one thing before the cluster is Stalled."""
+    hooks: Hooks = Hooks()
+    """Commands run in the cluster's own pods around a restart or replacement. Each may run more than once."""
+
+
+class RollingUpdate(OpenModel):
+    partition: Count = 0
+    """The number of groups, counted from the lowest ordinal, that keep their revision."""
+    max_unavailable: IntOrString | None = None
+    """Only 1 can be honoured: groups go one at a time."""
+
+
+class UpdateStrategy(OpenModel):
+    type: Literal["RollingUpdate", "OnDelete"] = "RollingUpdate"
+    """Under OnDelete, a group's turn comes when its pod is deleted."""
+    rolling_update: RollingUpdate | None = None
+    """Settings for RollingUpdate."""
+
+
+class RetentionPolicy(OpenModel):
+    when_deleted: Literal["Retain", "Delete"] = "Retain"
+    """What happens to the claims when the cluster is deleted."""
+    when_scaled: Literal["Retain", "Delete"] = "Retain"
+    """What happens to a group's claims when scaling down removes it."""
+
+
+class Ordinals(OpenModel):
+    start: Count = 0
+    """The first group's ordinal."""
+
+
+class Spec(OpenModel):
+    replicas: Annotated[int, Field(ge=0, le=MAX_REPLICAS)] = 1
+    """The number of process groups."""
+    selector: Selector
+    """Must match the template's labels. Immutable."""
+    template: PodTemplate
+    """The pod of each process group."""
+    volume_claim_templates: Annotated[list[ClaimTemplate], Field(max_length=32)] | None = None
+    """The claims of each process group. Only the size and the storage class can change."""
+    service_name: Annotated[str, Field(max_length=63)] | None = None
+    """The headless Service that gives each pod its DNS name. Immutable."""
+    pod_management_policy: Literal["OrderedReady", "Parallel"] = "OrderedReady"
+    """Whether scaling waits for each group before the next. Immutable."""
+    update_strategy: UpdateStrategy = UpdateStrategy()
+    """When groups move to a new template."""
+    min_ready_seconds: Count = 0
+    """How long a pod must be Ready before its group is available."""
+    revision_history_limit: Count = 10
+    """How many revisions to keep besides those that a pod or claim names."""
+    persistent_volume_claim_retention_policy: RetentionPolicy = RetentionPolicy()
+    """When claims are deleted. The default is never."""
+    ordinals: Ordinals = Ordinals()
+    """How groups are numbered."""
+    replacement: Replacement = Replacement()
+    """How groups move to a new fsGroup, fsGroupChangePolicy, runAsUser or runAsGroup."""

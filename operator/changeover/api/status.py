@@ -1,0 +1,90 @@
+"""The status of a StatefulCluster. It is a report: everything in it can be rebuilt."""
+
+from typing import Literal
+
+from changeover.api.embedded import IntOrString
+from changeover.api.model import Model
+
+
+class FieldChange(Model):
+    field: str
+    """The field that differs."""
+    container: str | None = None
+    """The container that it belongs to, if any."""
+    live: IntOrString | None = None
+    """The value now. Absent means unset."""
+    desired: IntOrString | None = None
+    """The value that the spec asks for. Absent means unset."""
+
+
+class WaitingFor(Model):
+    reason: str
+    """Why the group does not move, in one word."""
+    message: str | None = None
+    """The same for a person."""
+    since: str | None = None
+    """When this wait began, for a wait that the progress deadline limits."""
+
+
+class ProcessGroupStatus(Model):
+    id: str
+    """The name of the group's pod."""
+    revision: str | None = None
+    """The revision that the group runs, or will come back on."""
+    state: Literal["UpToDate", "Outdated", "InFlight", "Leaving"]
+    """Where the group stands in a rollout."""
+    available: bool
+    """Ready for minReadySeconds and not terminating."""
+    reason: str | None = None
+    """Why the group is, or will be, taken down."""
+    changes: list[FieldChange] | None = None
+    """What its replacement changes. Given for the first 100 such groups."""
+    waiting_for: WaitingFor | None = None
+    """What the group waits for."""
+
+
+class Condition(Model):
+    type: str
+    """Available, Ready or Stalled."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """Why, in one word."""
+    message: str = ""
+    """Why, for a person."""
+    observed_generation: int | None = None
+    """The generation that the condition describes."""
+    last_transition_time: str
+    """When the status last changed."""
+
+
+class Status(Model):
+    observed_generation: int | None = None
+    """The generation that this status describes."""
+    replicas: int = 0
+    """Groups that have a pod."""
+    ready_replicas: int = 0
+    """Groups whose pod is Ready."""
+    available_replicas: int = 0
+    """Groups that are available."""
+    current_replicas: int = 0
+    """Groups whose pod is on currentRevision."""
+    updated_replicas: int = 0
+    """Groups whose pod is on updateRevision."""
+    current_revision: str | None = None
+    """The last revision that every group reached."""
+    update_revision: str | None = None
+    """The revision of the template in the spec."""
+    selector: str | None = None
+    """The pods' selector, for the scale subresource."""
+    replacements_enabled: bool | None = None
+    """Whether the operator's flag allows replacements in this cluster. Given while one is needed."""
+    process_groups: list[ProcessGroupStatus] | None = None
+    """Each member: an ordinal, its pod and its claims."""
+    admission_overrides: list[FieldChange] | None = None
+    """Values that admission set in the pods. They are never replaced."""
+    conditions: list[Condition] | None = None
+    """Available: every group is. Ready: and up to date. Stalled: nothing moves until a person acts."""
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((condition for condition in self.conditions or () if condition.type == kind), None)

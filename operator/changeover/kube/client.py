@@ -1,0 +1,202 @@
+"""Requests to the API server, as plain JSON.
+
+The client library's typed models cost several times the CPU and reject fields that they do not know.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+from kubernetes.aio.client.rest import RESTClientObject
+
+from changeover.api.names import Json
+from changeover.kube.credentials import Credentials, load_credentials
+from changeover.kube.errors import ApiError, KubeError, Unreachable
+from changeover.kube.resources import Resource
+
+USER_AGENT = "changeover"
+MAX_IN_FLIGHT = 16
+_TIMEOUT_SECONDS = 30
+_MAX_RETRY_AFTER_SECONDS = 30
+_ATTEMPTS = 4
+_PAGE = 500
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_METHODS = {
+    "get": "GET",
+    "list": "GET",
+    "create": "POST",
+    "update": "PUT",
+    "patch": "PATCH",
+    "delete": "DELETE",
+}
+
+
+class Api:
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        try:
+            self._rest = RESTClientObject(credentials.configuration)
+        except OSError as error:
+            raise KubeError(f"Cannot load the kubeconfig's certificates ({error}): check them.") from error
+        self._in_flight = asyncio.Semaphore(MAX_IN_FLIGHT)
+        self.namespace = credentials.namespace
+        self.server: str = credentials.configuration.host
+        self.before_write: Callable[[], None] = lambda: None
+        """Called just before each write is sent; it raises to stop it."""
+        self.on_reply: Callable[[str, str, int], None] = lambda verb, resource, code: None
+        """Told of each request's verb, resource and status code, which is 0 if no reply came."""
+
+    async def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+        try:
+            return await self.request("get", resource, namespace, name)
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    async def pages(
+        self, resource: Resource, namespace: str | None, selector: str = "", *, metadata_only: bool = False
+    ) -> AsyncIterator[Json]:
+        """A consistent list, a page at a time."""
+        query = {"limit": str(_PAGE)} | ({"labelSelector": selector} if selector else {})
+        headers = {"Accept": _METADATA_ONLY} if metadata_only else {}
+        while True:
+            page = await self.request("list", resource, namespace, query=query, headers=headers)
+            page["items"] = page.get("items") or []
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    async def items(
+        self, resource: Resource, namespace: str | None, selector: str = ""
+    ) -> AsyncIterator[Json]:
+        async for page in self.pages(resource, namespace, selector):
+            for item in page["items"]:
+                yield item
+
+    async def create(
+        self, resource: Resource, namespace: str | None, body: Json, *, dry_run: bool = False
+    ) -> Json:
+        # Without Strict, the server drops a misspelt field in silence.
+        query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
+        return await self.request("create", resource, namespace, body=body, query=query)
+
+    async def patch(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        body: Json | list[Json],
+        subresource: str | None = None,
+    ) -> Json:
+        """A mapping is a merge patch and a list is a JSON patch."""
+        kind = "json" if isinstance(body, list) else "merge"
+        headers = {"Content-Type": f"application/{kind}-patch+json"}
+        return await self.request("patch", resource, namespace, name, subresource, body=body, headers=headers)
+
+    async def delete(self, resource: Resource, namespace: str, name: str, options: Json) -> Json:
+        return await self.request("delete", resource, namespace, name, body=options)
+
+    async def request(self, *args: Any, **kwargs: Any) -> Json:
+        """`send`, with the reply read as JSON."""
+        reply: Json = json.loads(await self.send(*args, **kwargs))
+        return reply
+
+    async def send(
+        self,
+        verb: str,
+        resource: Resource,
+        namespace: str | None,
+        name: str | None = None,
+        subresource: str | None = None,
+        *,
+        body: Any = None,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> bytes:
+        """Send one request, and again only where the server says that it did not act on it."""
+        url = (
+            self.server
+            + resource.path(namespace, name, subresource)
+            + (f"?{urlencode(query)}" if query else "")
+        )
+        label = f"{resource.plural}/{subresource}" if subresource else resource.plural
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                return await self._send_once(verb, label, url, body, headers or {})
+            except ApiError as error:
+                if error.code == 401 and attempt == 1:
+                    self._credentials.expire()
+                    continue
+                # An eviction is not repeated here: what allowed it may not hold after the wait.
+                if error.code != 429 or subresource == "eviction" or attempt == _ATTEMPTS:
+                    raise
+                await asyncio.sleep(min(error.retry_after or 1, _MAX_RETRY_AFTER_SECONDS))
+
+    async def _send_once(
+        self, verb: str, label: str, url: str, body: Any, headers: Mapping[str, str]
+    ) -> bytes:
+        method = _METHODS[verb]
+        async with self._in_flight:
+            sent = {"User-Agent": USER_AGENT, **await self._credentials.headers(), **headers}
+            if method != "GET":
+                self.before_write()
+            try:
+                reply = await self._rest.request(method, url, sent, body, _request_timeout=_TIMEOUT_SECONDS)  # type: ignore[no-untyped-call]
+                data: bytes = await reply.read()
+            except (aiohttp.ClientError, OSError) as error:
+                self.on_reply(verb, label, 0)
+                raise self.unreachable(error) from error
+        self.on_reply(verb, label, reply.status)
+        if reply.status >= 300:
+            retry_after = reply.headers.get("Retry-After", "")
+            raise ApiError(reply.status, data, float(retry_after) if retry_after.isdigit() else None)
+        return data
+
+    def unreachable(self, error: Exception) -> Unreachable:
+        cause = str(error) or "timed out"
+        return Unreachable(
+            f"Cannot reach the API server at {self.server} ({cause}): check the network and the kubeconfig."
+        )
+
+    def session(self) -> aiohttp.ClientSession:
+        """A session of its own for watches and exec, with the current token on each request."""
+        configuration = self._credentials.configuration
+
+        async def authorise(
+            request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+        ) -> aiohttp.ClientResponse:
+            request.headers.update(await self._credentials.headers())
+            request.server_hostname = configuration.tls_server_name
+            reply = await handler(request)
+            if reply.status == 401:
+                self._credentials.expire()
+            return reply
+
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._rest.ssl_context),
+            headers={"User-Agent": USER_AGENT},
+            middlewares=(authorise,),
+            proxy=configuration.proxy,
+            trust_env=True,
+        )
+
+    async def close(self) -> None:
+        await self._rest.close()
+
+
+@asynccontextmanager
+async def connect(kubeconfig: Path | None, context: str | None) -> AsyncIterator[Api]:
+    api = Api(await load_credentials(kubeconfig, context))
+    try:
+        yield api
+    finally:
+        await api.close()
