@@ -1,0 +1,75 @@
+"""The entry point of `changeover` and `kubectl changeover`, and the table of their commands.
+
+Every command's module is imported at start-up, so it imports Kopf, aiohttp, pydantic and the API client
+inside its function.
+"""
+
+import io
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from changeover.cli import completion
+from changeover.cli.errors import CommandError, ExitCode
+from changeover.cli.options import command_first
+from changeover.cli.output import report_error, say
+from changeover.kube.errors import KubeError
+
+# In the order of --help. A command takes its name and its help from its function.
+COMMANDS: tuple[Callable[..., None], ...] = ()
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"changeover {version('changeover')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Move stateful workloads to a new user or group, one member at a time, with their data."""
+
+
+def build_app(*, as_plugin: bool = False) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=not as_plugin,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for command in COMMANDS:
+        app.command()(command)
+    return app
+
+
+def main() -> None:
+    program, args = Path(sys.argv[0]).stem, command_first(sys.argv[1:])
+    as_plugin = program.startswith("kubectl")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app = build_app(as_plugin=as_plugin)
+    if program == completion.PROGRAM:
+        say(*completion.complete_for_kubectl(app, args))
+        return
+    try:
+        app(args, prog_name="kubectl changeover" if as_plugin else "changeover")
+    except CommandError as error:
+        for line in error.args:
+            report_error(line)
+    except KubeError as error:
+        report_error(str(error))
+    except Exception:
+        # Python would exit 1, which a pipeline reads as a result.
+        traceback.print_exc()
+    sys.exit(ExitCode.FAILED)
