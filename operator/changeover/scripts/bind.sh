@@ -1,0 +1,25 @@
+# bind DIR...
+# Proves that each new volume is empty, apart from lost+found, and that this user can write to it.
+
+. ./prelude.sh
+
+PROBE=.changeover-bind
+
+main() {
+    [ $# -gt 0 ] || fail "bind needs a volume"
+    for directory; do
+        enter "$directory"
+        try "Cannot list $volume" contents ! -path ".//$PROBE" -print -quit >"$work/found"
+        [ ! -s "$work/found" ] || fail "The new volume $volume is not empty: it holds $(cat "$work/found")"
+        try "User $(id -u) cannot write to the new volume $volume" write_and_remove
+    done
+}
+
+write_and_remove() {
+    rm -f $PROBE || return
+    echo probe | cat >$PROBE
+    written=$?
+    rm -f $PROBE && return $written
+}
+
+run "$@"

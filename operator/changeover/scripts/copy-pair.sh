@@ -1,0 +1,60 @@
+# What copy-read and copy-write share: how they meet, and how each describes its volume.
+#
+# They talk through four FIFOs in $SCRATCH/NAME.pair, in this order:
+#   3 inventory    reader to writer: `MODE MTIME SIZE LINKS PATH` for each entry
+#   4 archive      reader to writer: a tar stream
+#   5 fingerprint  reader to writer: checksums, modes and link targets, then `end`
+#   6 verdict      writer to reader: `verified`
+# Both open all four before anything else. From then on, however one dies, the other meets
+# an end of file or a broken pipe, and cannot hang.
+
+. ./prelude.sh
+
+pair=$SCRATCH/${1-}.pair
+
+# meet OPEN NAME DIR: run OPEN, which blocks until the other side comes, then enter the volume.
+meet() {
+    [ $# -eq 3 ] || fail "$0 needs a name and a volume"
+    umask 0
+    try "Cannot write to $SCRATCH" mkdir -p "$pair"
+    for fifo in inventory archive fingerprint verdict; do
+        mkfifo "$pair/$fifo" 2>"$work/errors" || [ -p "$pair/$fifo" ] || fail "Cannot make a FIFO: $(first_error)"
+    done
+    {
+        sleep "${PEER_TIMEOUT:=300}"
+        complain "The other half of the copy of $2 did not start within $PEER_TIMEOUT seconds"
+        kill -USR1 ${$}
+    } &
+    $1
+    kill $!
+    enter "$3"
+    [ -z "$mounts" ] || fail "$volume has another volume mounted inside it, at $mounts"
+}
+
+# The first side to fail knows the cause, and the other sees only its effect. Both report the cause.
+fail() {
+    (set -C && printf %s "$1" >"$pair/failure") 2>/dev/null || set -- "$(cat "$pair/failure" 2>/dev/null || echo "$1")"
+    complain "$1"
+    exit 1
+}
+
+# Puts each entry on one line, with backslashes and newlines escaped as `printf %b` reads them.
+one_per_line() {
+    sed 's/\\/&&/g' | awk '
+        { printf "%s%s", (NR == 1 ? "" : index($0, ".//") ? "\n" : "\\n"), $0 }
+        END { if (NR) print "" }'
+}
+
+checksums() {
+    contents -type f -exec sha256sum {} + | one_per_line
+}
+
+# describe FORMAT
+describe() {
+    contents ! -type s -exec stat -c "$1" {} + | one_per_line
+}
+
+# The type and mode, the name, and a symlink's target.
+attributes() {
+    describe '%f %N'
+}

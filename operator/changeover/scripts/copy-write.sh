@@ -1,0 +1,123 @@
+# copy-write NAME DIR
+# Empties a volume, fills it from copy-read, and exits 0 only if both sides then read the same.
+# Prints its progress on standard output.
+
+. ./copy-pair.sh
+
+main() {
+    meet open_fifos "$@"
+    phase "emptying the new volume"
+    show_progress 3<&- 4<&- 5<&- 6>&- &
+    ticker=$!
+    try "Cannot empty $volume" empty
+
+    phase "listing the files"
+    try "Cannot keep the list of files" cat <&3 >"$work/inventory"
+    stop_if_reader_failed
+    awk '/^8/ { n++ } END { print n + 0 }' "$work/inventory" >"$work/files"
+    awk '/^8/ { n += $3 / ($4 ? $4 : 1) } END { printf "%.0f", n / 1048576 }' "$work/inventory" >"$work/size"
+
+    phase copying
+    try "Cannot write the copy to $volume" extract <&4
+    stop_if_reader_failed
+    phase "syncing the data"
+    try "Cannot sync $volume" sync -f .
+
+    # Both sides take their checksums at the same time.
+    cat <&5 >"$work/source" &
+    receiver=$!
+    : >"$work/copy"
+    phase verifying
+    try "Cannot read back $volume" checksums >>"$work/copy"
+    phase "setting modes and times"
+    try "Cannot set modes and times in $volume" restore_attributes
+    try "Cannot sync $volume" sync -f .
+    try "Cannot read back $volume" attributes >>"$work/copy"
+    phase "comparing with the old volume"
+    if ! wait $receiver || [ "$(tail -n 1 "$work/source")" != end ]; then
+        fail "The reader stopped before the copy to $volume was verified"
+    fi
+    echo end >>"$work/copy"
+    try "The copy in $volume differs from the old volume" compare
+
+    kill $ticker
+    echo verified >&6
+    echo "verified $(cat "$work/files") files, $(cat "$work/size") MiB"
+}
+
+open_fifos() {
+    exec 3<"$pair/inventory" 4<"$pair/archive" 5<"$pair/fingerprint" 6>"$pair/verdict"
+}
+
+stop_if_reader_failed() {
+    [ ! -e "$pair/failure" ] || fail "The reader failed"
+}
+
+empty() {
+    # One at a time: find can enter a directory only after its chmod.
+    contents -type d ! -perm -700 -exec chmod u+rwx {} \; && contents -prune -exec rm -rf {} +
+}
+
+# each_entry REGEX ACTION: run ACTION with $mode, $mtime and $path, for the inventory's matching lines.
+each_entry() {
+    awk "/$1/" "$work/inventory" | while IFS= read -r line; do
+        mode=$((0x${line%% *})) mtime=${line#* } path=.//${line#*.//}
+        mtime=${mtime%% *}
+        case $path in
+        *\\*) path=$(printf %b/ "$path") && path=${path%/} ;;
+        esac
+        $2 || exit
+    done
+}
+
+# busybox tar gives a directory its mode before filling it, which shuts this user out of a read-only one.
+# So the directories are made first, tar leaves them alone, and restore_attributes finishes them.
+extract() {
+    [ -s "$work/inventory" ] || return 0
+    each_entry '^4' print_path | (umask 077 && xargs -0 -r mkdir) &&
+        tar -xo --no-same-permissions -f - &&
+        contents -type f ! -perm -400 -exec chmod u+r {} +
+}
+
+print_path() {
+    printf '%s\0' "$path"
+}
+
+# By the mode in hex: directories, symlinks, setuid and setgid files (a write clears those bits),
+# and files that their owner may not read.
+restore_attributes() {
+    each_entry '^([4a]|.[^13])' restore_entry
+}
+
+restore_entry() {
+    touch -h -d "@$mtime" "$path" || return
+    [ -L "$path" ] || chmod "$((mode >> 9 & 7))$((mode >> 6 & 7))$((mode >> 3 & 7))$((mode & 7))" "$path"
+}
+
+compare() {
+    sort -o "$work/source" "$work/source" && sort -o "$work/copy" "$work/copy" || return
+    cmp -s "$work/source" "$work/copy" && return
+    sort "$work/source" "$work/copy" | uniq -u | sed -n '1s/^[^ ]* */first at /p' >&2
+    return 1
+}
+
+phase() {
+    echo "$1" >"$work/phase"
+    progress
+}
+
+show_progress() {
+    while sleep 3; do progress || :; done
+}
+
+progress() {
+    now=$(cat "$work/phase")
+    case $now in
+    '') ;;
+    copying) echo "copied $(du -sk . 2>/dev/null | awk '{ printf "%.0f", $1 / 1024 }') of $(cat "$work/size") MiB" ;;
+    verifying) echo "verifying: $(wc -l <"$work/copy") of $(cat "$work/files") files" ;;
+    *) echo "$now" ;;
+    esac
+}
+
+run "$@"
