@@ -1,6 +1,6 @@
 """The entry point of `changeover` and `kubectl changeover`, and the table of their commands.
 
-Every command's module is imported at start-up, so it imports Kopf, aiohttp, pydantic and the API client
+Every command's module is imported at start-up, so it imports Kopf, aiohttp, the models and the API client
 inside its function.
 """
 
@@ -14,13 +14,18 @@ from typing import Annotated
 import typer
 
 from changeover.cli import completion
+from changeover.cli.audit import audit
+from changeover.cli.diff import diff
 from changeover.cli.errors import CommandError, ExitCode
 from changeover.cli.options import command_first
 from changeover.cli.output import report_error, say
 from changeover.kube.errors import KubeError
 
 # In the order of --help. A command takes its name and its help from its function.
-COMMANDS: tuple[Callable[..., None], ...] = ()
+COMMANDS: tuple[Callable[..., None], ...] = (
+    diff,
+    audit,
+)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,1 @@
+"""Reads manifest files as people have them, and says where one is wrong. Start at `reader`."""

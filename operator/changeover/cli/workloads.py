@@ -1,0 +1,75 @@
+"""The kinds of object that run pods, and one view of them all, whether from a file or from a cluster."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from changeover.api import names
+from changeover.api.names import Json
+from changeover.kube.resources import CLUSTERS, PODS, STATEFULSETS, Resource
+
+CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
+KINDS = {
+    names.KIND: CLUSTERS,
+    "StatefulSet": STATEFULSETS,
+    "Deployment": Resource("apps", "v1", "deployments"),
+    "DaemonSet": Resource("apps", "v1", "daemonsets"),
+    "ReplicaSet": Resource("apps", "v1", "replicasets"),
+    "ReplicationController": Resource("", "v1", "replicationcontrollers"),
+    "CronJob": Resource("batch", "v1", "cronjobs"),
+    "Job": Resource("batch", "v1", "jobs"),
+    "Pod": PODS,
+}
+_TEMPLATE = ("spec", "template")
+_OTHER_PATHS = {"Pod": (), "CronJob": ("spec", "jobTemplate", *_TEMPLATE)}
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    body: Json
+    template_path: tuple[str, ...]
+    """The way from the body to what holds the pod's metadata and spec."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.body["kind"])
+
+    @property
+    def metadata(self) -> Json:
+        return dig(self.body, "metadata") or {}
+
+    @property
+    def name(self) -> str:
+        return str(self.metadata.get("name") or self.metadata.get("generateName") or "")
+
+    @property
+    def namespace(self) -> str | None:
+        return self.metadata.get("namespace") or None
+
+    @property
+    def pod_spec(self) -> Json:
+        return dig(self.body, *self.template_path, "spec") or {}
+
+
+def dig(value: Any, *path: str) -> Any:
+    """The value at a path of keys, or None where the way ends early."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def is_known_group(api_version: str) -> bool:
+    """False for a custom resource, which may share a kind's name and not its shape."""
+    group = api_version.rpartition("/")[0]
+    return "." not in group or group == names.GROUP
+
+
+def template_path_of(body: Json) -> tuple[str, ...] | None:
+    """None if it is no workload. A custom resource is one if it has a Deployment's shape."""
+    if body["kind"] in KINDS and is_known_group(body["apiVersion"]):
+        return _OTHER_PATHS.get(body["kind"], _TEMPLATE)
+    return _TEMPLATE if dig(body, *_TEMPLATE, "spec", "containers") else None
+
+
+def title(kind: str, name: str) -> str:
+    """As kubectl takes it: `statefulset/zk`."""
+    return f"{kind.lower()}/{name}"

@@ -1,0 +1,25 @@
+"""Small workloads for the command line's tests."""
+
+_API_VERSIONS = {"Pod": "v1", "ReplicationController": "v1", "Job": "batch/v1", "CronJob": "batch/v1"}
+
+
+def container(name="app", mounts=None, **context):
+    return {"name": name, "securityContext": context, "volumeMounts": mounts and [{"name": mounts}]}
+
+
+def workload(kind="StatefulSet", name="db", *, context=None, containers=None, volumes=None, **metadata):
+    pod = {
+        "spec": {"securityContext": context, "containers": containers or [container()], "volumes": volumes}
+    }
+    body = pod if kind == "Pod" else {"spec": {"template": pod}}
+    if kind == "CronJob":
+        body = {"spec": {"jobTemplate": body}}
+    api_version = (
+        "changeover.dev/v1alpha1" if kind == "StatefulCluster" else _API_VERSIONS.get(kind, "apps/v1")
+    )
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **metadata}, **body}
+
+
+def owned_by(kind, name):
+    """Metadata for an object whose controller has its own name for a UID."""
+    return {"ownerReferences": [{"kind": kind, "name": name, "uid": name, "controller": True}]}
