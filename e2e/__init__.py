@@ -1,0 +1,1 @@
+"""The lab, and everything that runs on real pods."""

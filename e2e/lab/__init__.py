@@ -1,0 +1,1 @@
+"""A Kubernetes cluster for tests, the demo and benchmarks. docs/testing.md is the guide."""
