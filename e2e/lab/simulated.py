@@ -51,7 +51,7 @@ class SimulatedLab(Lab):
                 self._nodes.release(namespace.name)
 
     def steer(self, namespace: Namespace, rule: Rule | None) -> None:
-        """Let a rule decide what the namespace's present and future pods do. It returns None for the usual."""
+        """Let a rule decide what the namespace's present and future pods do. None means the usual."""
         self._nodes.steer(namespace.name, rule)
 
     def flip(self, namespace: Namespace, pod: str, behaviour: Behaviour | None) -> None:

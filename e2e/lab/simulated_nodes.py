@@ -57,8 +57,9 @@ class SimulatedNodes:
         self.steer(namespace, None)
 
     def stop(self) -> None:
-        for part in (*self._watches, self._queue):
-            part.stop()
+        for watch in self._watches:
+            watch.stop()
+        self._queue.stop()
 
     def _on_pod(self, change: str, pod: Json) -> None:
         uid = pod["metadata"]["uid"]

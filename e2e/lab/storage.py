@@ -47,8 +47,10 @@ class Provisioner:
         ]
 
     def stop(self) -> None:
-        for part in (*self._watches, self._claims, self._volumes):
-            part.stop()
+        for watch in self._watches:
+            watch.stop()
+        self._claims.stop()
+        self._volumes.stop()
 
     def _on_claim(self, change: str, claim: Json) -> None:
         if change == "DELETED":

@@ -1,4 +1,4 @@
-"""Runs the lab's own small controllers: the newest state of each object is handled, and retried on failure."""
+"""Runs the lab's own small controllers: handles each object's newest state, and retries on failure."""
 
 import threading
 import traceback
