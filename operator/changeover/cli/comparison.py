@@ -81,7 +81,7 @@ def _index(manifests: list[Manifest], default_namespace: str | None) -> dict[tup
 def _pairs(
     old: _ByNamespace, new: _ByNamespace
 ) -> Iterator[tuple[str | None, Manifest | None, Manifest | None]]:
-    """Helm often renders no namespace and a dump always has one, so none matches whichever is left."""
+    """Helm often renders no namespace and a dump always has one, so none matches the one left."""
     old, new = dict(old), dict(new)
     for namespace in old.keys() & new.keys():
         yield namespace, old.pop(namespace), new.pop(namespace)
@@ -89,8 +89,8 @@ def _pairs(
         if None in bare and others:
             if len(others) > 1:
                 raise CommandError(
-                    f"{bare[None].place}: {bare[None].workload.name} has no namespace, and the other side has "
-                    f"it in {' and '.join(sorted(map(str, others)))}; say which with -n"
+                    f"{bare[None].place}: {bare[None].workload.name} has no namespace, and the other side "
+                    f"has it in {' and '.join(sorted(map(str, others)))}; say which with -n"
                 )
             (namespace,) = others
             bare[namespace] = bare.pop(None)

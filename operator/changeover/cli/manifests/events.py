@@ -34,8 +34,12 @@ def syntax_error(source: Source, line: int, cause: str) -> ManifestError:
     text = "".join(source.text.split("\n", line)[line - 1 : line])
     if "{{" in text:
         cause += "; if this is a template, render it first, as with `helm template`"
-    elif text.lstrip(" ").startswith(("\t", "\xa0")):
-        cause += "; indent with plain spaces, not tabs or no-break spaces"
+    elif text.lstrip(" ").startswith("\t") or "\xa0" in text:
+        cause += "; use plain spaces, not tabs or no-break spaces"
+    elif text.startswith("```"):
+        cause += "; remove the Markdown fence"
+    elif text.lstrip().startswith(("//", "/*")):
+        cause += "; JSON has no comments, and YAML's start with #"
     elif text.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         cause += "; resolve the merge conflict"
     return ManifestError(source.name, line, cause)

@@ -8,6 +8,7 @@ from changeover.api.security_context import Problem, resembling
 from changeover.cli.errors import CommandError
 from changeover.cli.manifests.documents import LinedDict, LinedList, documents_of, plain
 from changeover.cli.manifests.errors import ManifestError
+from changeover.cli.manifests.events import syntax_error
 from changeover.cli.manifests.shape import shape_problems
 from changeover.cli.manifests.sources import SUFFIXES, Source, name_of, refuse_stdin_twice, sources_of
 from changeover.cli.workloads import KINDS, Workload, is_known_group, template_path_of
@@ -91,7 +92,7 @@ def _objects_in(
                 yield from _objects_in(source, item_line, item, inside)
         return
     if not isinstance(value, LinedDict):
-        raise ManifestError(source.name, line, "expected a Kubernetes object, with apiVersion and kind")
+        raise syntax_error(source, line, "expected a Kubernetes object, with apiVersion and kind")
     if inside and inside["kind"] != "List":
         # The API server leaves both out of the items of a typed list such as PodList.
         value.setdefault("apiVersion", inside["apiVersion"])

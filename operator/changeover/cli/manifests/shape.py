@@ -1,5 +1,6 @@
 """Checks the parts of a workload that the commands read. The API server judges the rest."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -34,6 +35,7 @@ _METADATA = {
     "ownerReferences": [{"kind": _NAME, "name": _NAME, "uid": str}],
 }
 _CLAIMS = {"volumeClaimTemplates": [{"metadata": _Required({"name": _NAME}), "spec": {"volumeMode": str}}]}
+_VALID_NAME = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _WORDS = {dict: "a mapping", list: "a list", str: "a string", bool: "true or false"}
 
 
@@ -41,8 +43,7 @@ def shape_problems(workload: Workload) -> list[Problem]:
     problems = list(_problems(workload.body, _shape_of(workload.template_path), ()))
     if problems:
         return problems
-    if not workload.name:
-        problems.append(Problem(("metadata", "name"), "is required"))
+    problems += _name_problems(workload)
     at = (*workload.template_path, "spec")
     problems += _repeated_names(workload.pod_spec, at)
     problems += _misplaced_contexts(workload)
@@ -90,6 +91,15 @@ def _field_problems(value: Json, fields: Json, at: Path) -> Iterator[Problem]:
 
 
 _meant = cache(resembling)
+
+
+def _name_problems(workload: Workload) -> Iterator[Problem]:
+    if not workload.name:
+        yield Problem(("metadata", "name"), "is required")
+    # A name that no server accepts would pair with nothing, and so hide the workload's changes.
+    for key in ("name", "namespace"):
+        if (name := workload.metadata.get(key)) and not _VALID_NAME.fullmatch(name):
+            yield Problem(("metadata", key), f"must be lower-case letters, digits, - and ., not {name!r}")
 
 
 def _repeated_names(pod_spec: Json, at: Path) -> Iterator[Problem]:

@@ -1,0 +1,57 @@
+"""`changeover audit` against a real API server, whose controllers make the ReplicaSets, Jobs and pods."""
+
+import json
+import subprocess
+import sys
+
+from changeover.api.names import ROOT_REASON
+from tests.cli.objects import workload
+
+
+def audit(kubeconfig, *args):
+    command = [sys.executable, "-m", "changeover", "audit", f"--kubeconfig={kubeconfig}", "-ojson", *args]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert run.stdout, run.stderr
+    return run, json.loads(run.stdout)["containers"]
+
+
+def runnable(kind, name, user, spec=None, **metadata):
+    containers = [{"name": "app", "image": "example.com/app:1"}]
+    body = workload(kind, name, context={"runAsUser": user}, containers=containers, **metadata)
+    if kind == "Job":
+        body["spec"]["template"]["spec"]["restartPolicy"] = "Never"
+    elif kind != "Pod":
+        body["spec"]["template"]["metadata"] = {"labels": {"app": name}}
+        body["spec"] |= {"selector": {"matchLabels": {"app": name}}, **(spec or {})}
+    return body
+
+
+def test_each_workload_is_reported_once_with_the_pods_that_are_still_root(namespace):
+    on_delete = {"updateStrategy": {"type": "OnDelete"}}
+    namespace.apply(runnable("Deployment", "web", None, {"replicas": 2}))
+    namespace.apply(runnable("Job", "backup", 0, annotations={ROOT_REASON: "reads every file"}))
+    namespace.apply(runnable("Pod", "alone", 1000))
+    namespace.apply(runnable("StatefulSet", "db", 0, on_delete))
+    namespace.wait_until(lambda: len(namespace.list("Pod")) == 5, "the controllers made their pods")
+    namespace.apply(runnable("StatefulSet", "db", 1000, on_delete))
+
+    run, rows = audit(namespace.kubeconfig, "-n", namespace.name)
+
+    assert [(r["kind"], r["name"], r["verdict"], r["reason"], r["pods"]) for r in rows] == [
+        ("Deployment", "web", "maybe-root", None, []),
+        ("Job", "backup", "root", "reads every file", []),
+        ("Pod", "alone", "non-root", None, []),
+        ("StatefulSet", "db", "non-root", None, []),
+        ("StatefulSet", "db", "root", None, ["db-0"]),
+    ]
+    assert run.returncode == 1
+    _, everywhere = audit(namespace.kubeconfig, "-A")
+    assert [row for row in everywhere if row["namespace"] == namespace.name] == rows
+
+
+def test_what_the_server_refuses_to_list_is_no_clean_result(namespace):
+    user = namespace.add_user("auditor")
+    run, rows = audit(user.kubeconfig, "-A")
+    assert (run.returncode, rows) == (2, [])
+    assert 'cannot list resource "pods"' in run.stderr
+    assert "The audit is incomplete" in run.stderr
