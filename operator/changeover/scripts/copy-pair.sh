@@ -33,8 +33,11 @@ meet() {
 
 # The first side to fail knows the cause, and the other sees only its effect. Both report the cause.
 fail() {
-    (set -C && printf %s "$1" >"$pair/failure") 2>/dev/null || set -- "$(cat "$pair/failure" 2>/dev/null || echo "$1")"
-    complain "$1"
+    cause=$(
+        exec 2>/dev/null
+        (set -C && printf %s "$1" >"$pair/failure") || cat "$pair/failure" || :
+    )
+    complain "${cause:-$1}"
     exit 1
 }
 

@@ -58,15 +58,14 @@ empty() {
     contents -type d ! -perm -700 -exec chmod u+rwx {} \; && contents -prune -exec rm -rf {} +
 }
 
-# each_entry REGEX ACTION: run ACTION with $mode, $mtime and $path, for the inventory's matching lines.
+# each_entry REGEX ACTION: run ACTION PATH MODE MTIME for the inventory's matching lines.
 each_entry() {
     awk "/$1/" "$work/inventory" | while IFS= read -r line; do
-        mode=$((0x${line%% *})) mtime=${line#* } path=.//${line#*.//}
-        mtime=${mtime%% *}
+        rest=${line#* } path=.//${line#*.//}
         case $path in
         *\\*) path=$(printf %b/ "$path") && path=${path%/} ;;
         esac
-        $2 || exit
+        $2 "$path" $((0x${line%% *})) "${rest%% *}" || exit
     done
 }
 
@@ -80,7 +79,7 @@ extract() {
 }
 
 print_path() {
-    printf '%s\0' "$path"
+    printf '%s\0' "$1"
 }
 
 # By the mode in hex: directories, symlinks, setuid and setgid files (a write clears those bits),
@@ -90,8 +89,8 @@ restore_attributes() {
 }
 
 restore_entry() {
-    touch -h -d "@$mtime" "$path" || return
-    [ -L "$path" ] || chmod "$((mode >> 9 & 7))$((mode >> 6 & 7))$((mode >> 3 & 7))$((mode & 7))" "$path"
+    touch -h -d "@$3" "$1" || return
+    [ -L "$1" ] || chmod "$(($2 >> 9 & 7))$(($2 >> 6 & 7))$(($2 >> 3 & 7))$(($2 & 7))" "$1"
 }
 
 compare() {

@@ -1,0 +1,107 @@
+"""Runs a helper script as a container would: as PID 1, with its user, its capabilities and busybox alone."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from changeover.scripts import script
+
+
+def root_with(*capabilities: str) -> list[str]:
+    return ["--bounding-set=" + ",".join(["-all", *(f"+{name}" for name in capabilities)])]
+
+
+def user(uid: int, *groups: int) -> list[str]:
+    listed = ",".join(map(str, (uid, *groups)))
+    return [f"--reuid={uid}", f"--regid={uid}", f"--groups={listed}", *root_with()]
+
+
+REOWNER = root_with("chown", "dac_override", "fowner", "fsetid")
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.005)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    report: str
+    output: str
+
+
+@dataclass(frozen=True)
+class Helper:
+    process: subprocess.Popen[bytes]
+    report: Path
+
+    def finish(self) -> Outcome:
+        output, _ = self.process.communicate(timeout=60)
+        return Outcome(self.process.returncode, self.report.read_text("ascii"), output.decode())
+
+    def signal(self, number: int) -> None:
+        """Signal the script itself, which is the only child of unshare."""
+        pid = self.process.pid
+        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), number)
+
+
+class Sandbox:
+    """The volumes, scratch directory and helpers of one test."""
+
+    def __init__(self, top: Path, applets: Path) -> None:
+        top.chmod(0o755)
+        self.top = top
+        self.applets = applets
+        self.scratch = self.directory("scratch", mode=0o777)
+        self._helpers: list[Helper] = []
+        self._mounts: list[Path] = []
+
+    def directory(self, name: str, uid: int = 0, gid: int = 0, mode: int = 0o755) -> Path:
+        path = self.top / name
+        path.mkdir()
+        os.chown(path, uid, gid)
+        path.chmod(mode)
+        return path
+
+    def mount(self, target: Path, *arguments: str | Path) -> None:
+        subprocess.run(["mount", *arguments, target], check=True)
+        self._mounts.append(target)
+
+    def start(
+        self, name: str, *arguments: object, who: Sequence[str] = REOWNER, prefix: str = "", **env: object
+    ) -> Helper:
+        """Start a script. `prefix` is shell text that runs first, to stand in for a faulty tool."""
+        report = self.top / f"report-{len(self._helpers)}"
+        report.touch()
+        report.chmod(0o666)
+        env = {"PATH": self.applets, "REPORT": report, "SCRATCH": self.scratch, **env}
+        command = [
+            *(shutil.which("unshare"), "--pid", "--kill-child", "--mount-proc"),
+            *(shutil.which("setpriv"), "--no-new-privs", *who, "--pdeathsig=keep"),
+            *(self.applets / "sh", "-c", f"{prefix}\n{script(name)}", name, *arguments),
+        ]
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            env={key: str(value) for key, value in env.items()},
+            cwd="/",
+            stdout=subprocess.PIPE,
+        )
+        self._helpers.append(Helper(process, report))
+        return self._helpers[-1]
+
+    def run(self, name: str, *arguments: object, who: Sequence[str] = REOWNER, prefix: str = "") -> Outcome:
+        return self.start(name, *arguments, who=who, prefix=prefix).finish()
+
+    def close(self) -> None:
+        for helper in self._helpers:
+            with helper.process as process:
+                process.kill()
+        for target in reversed(self._mounts):
+            subprocess.run(["umount", "--lazy", target], check=True)

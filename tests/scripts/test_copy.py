@@ -1,0 +1,178 @@
+"""Copy between two users with no capabilities, on real files."""
+
+import os
+import signal
+import stat
+from dataclasses import replace
+
+import pytest
+
+from tests.scripts.sandbox import root_with, user, wait_until
+from tests.scripts.trees import populate, put, read
+
+OLD, NEW, FS_GROUP = 1000, 23456, 3000
+
+
+@pytest.fixture
+def source(box):
+    return box.directory("source", OLD, OLD)
+
+
+@pytest.fixture
+def destination(box):
+    """As the kubelet leaves a new volume. A filesystem of its own also keeps sync quick."""
+    path = box.directory("destination")
+    box.mount(path, "-t", "tmpfs", "-o", f"size=4m,mode=2775,gid={FS_GROUP}", "tmpfs")
+    return path
+
+
+def start_reader(box, source, name="data", **options):
+    return box.start("copy-read", name, source, **{"who": user(OLD), **options})
+
+
+def start_writer(box, destination, name="data", **options):
+    return box.start("copy-write", name, destination, who=user(NEW, FS_GROUP), **options)
+
+
+def copy(box, source, destination, **reader_options):
+    reader, writer = start_reader(box, source, **reader_options), start_writer(box, destination)
+    return reader.finish(), writer.finish()
+
+
+def assert_copied(source, destination):
+    def below(top):
+        return {
+            name: entry for name, entry in read(top).items() if name.split("/")[0] not in (".", "lost+found")
+        }
+
+    assert below(destination) == {
+        name: replace(entry, uid=NEW, gid=FS_GROUP)
+        for name, entry in below(source).items()
+        if not stat.S_ISSOCK(entry.mode)
+    }
+
+
+def assert_both_fail(outcomes, cause):
+    for outcome in outcomes:
+        assert outcome.status != 0
+        assert cause in outcome.report
+
+
+def test_keeps_everything_and_a_second_attempt_starts_empty(box, source, destination):
+    populate(source, OLD)
+    for top in (source, destination):
+        (top / "lost+found").mkdir(mode=0o700)
+        put(top / "lost+found" / top.name, 0, 0)
+    box.mount(source, "--bind", "-o", "ro", source)
+    recovered = read(destination / "lost+found")
+    for attempt in ("first", "second"):
+        writer, reader = start_writer(box, destination, attempt), start_reader(box, source, attempt)
+        sent, written = reader.finish(), writer.finish()
+        assert (sent.status, sent.report) == (0, f"owner {source} {OLD} {OLD}\n")
+        assert (written.status, written.report) == (0, "")
+        assert "copied 0 of 0 MiB\nsyncing the data\nverifying: 0 of 32 files\n" in written.output
+        assert_copied(source, destination)
+        assert read(destination / "lost+found") == recovered
+        put(destination / "read-only/leftover", NEW, NEW)
+        (destination / "read-only").chmod(0)
+
+
+def test_root_reads_every_users_files_but_not_lost_and_found(box, source, destination):
+    (source / "lost+found").mkdir()
+    for name, mode in {"private": 0o600, "closed": 0, "write-only": 0o200}.items():
+        put(source / name, 7, 8, mode)
+    reader, writer = copy(box, source, destination, who=root_with("dac_override"))
+    assert (reader.status, writer.status, reader.report) == (0, 0, f"owner {source} 7 8\n")
+    assert_copied(source, destination)
+    assert not (destination / "lost+found").exists()
+
+
+def test_two_pairs_share_the_scratch_directory_and_a_volume_may_be_empty(box, source, destination):
+    put(source / "file", OLD, OLD)
+    empty, other = box.directory("empty"), box.directory("other")
+    box.mount(other, "-t", "tmpfs", "tmpfs")
+    helpers = [start_reader(box, source), start_writer(box, other, "logs")]
+    helpers += [start_reader(box, empty, "logs"), start_writer(box, destination)]
+    assert [helper.finish().status for helper in helpers] == [0, 0, 0, 0]
+    assert_copied(source, destination)
+    assert not list(other.iterdir())
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mknod])
+def test_an_unreadable_entry_fails(box, source, destination, make):
+    put(source / "file", OLD, OLD)
+    make(source / "secret", 0o700)
+    assert_both_fail(copy(box, source, destination), "secret")
+
+
+def test_a_device_fails(box, source, destination):
+    os.mknod(source / "device", stat.S_IFCHR | 0o644, os.makedev(1, 3))
+    assert_both_fail(copy(box, source, destination), "device")
+
+
+def test_a_full_destination_fails(box, source, destination):
+    (source / "big").write_bytes(bytes(5 << 20))
+    assert_both_fail(copy(box, source, destination), "No space left on device")
+
+
+def test_a_missing_volume_fails(box, destination):
+    assert_both_fail(copy(box, box.top / "absent", destination), "Cannot open")
+
+
+def test_a_nested_mount_fails(box, source, destination):
+    box.mount(box.directory("source/nested"), "-t", "tmpfs", "tmpfs")
+    assert_both_fail(copy(box, source, destination), "mounted inside it, at nested")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ("head -c 700", "Cannot write the copy"),
+        ("head -c 1024", "differs from the old volume"),
+        ("sed s/precious/previous/", "differs from the old volume: first at ./"),
+    ],
+)
+def test_a_damaged_stream_fails(box, source, destination, damage, cause):
+    for name in ("a", "b"):
+        (source / name).write_text("precious")
+    prefix = f'xargs() {{ command xargs "$@" >{box.scratch}/whole; {damage} {box.scratch}/whole; }}'
+    assert_both_fail(copy(box, source, destination, prefix=prefix), cause)
+
+
+@pytest.mark.parametrize(
+    "damage", ["rm file", "touch extra", "chmod 600 file", "rm fifo; touch fifo", "echo >>file", "swap"]
+)
+def test_a_copy_that_differs_fails(box, source, destination, damage):
+    for name in ("file", "same\na", "same\nb"):
+        put(source / name, OLD, OLD)
+    os.mkfifo(source / "fifo")
+    swap = "swap() { mv 'same\na' t; mv 'same\nb' 'same\na'; mv t 'same\nb'; }"
+    writer = start_writer(box, destination, prefix=f'{swap}\ntar() {{ command tar "$@"; {damage}; }}')
+    assert_both_fail([start_reader(box, source).finish(), writer.finish()], "differs from the old volume")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("victim", ["reader", "writer"])
+@pytest.mark.parametrize("tool", ["find", "xargs"])
+def test_when_one_side_is_killed_the_other_fails(box, source, destination, victim, number, tool):
+    put(source / "file", OLD, OLD)
+    halted = box.scratch / "halted"
+    prefix = {"reader": "", "writer": "", victim: f"{tool}() {{ : >{halted}; sleep 600; }}"}
+    helpers = {
+        "reader": start_reader(box, source, prefix=prefix["reader"]),
+        "writer": start_writer(box, destination, prefix=prefix["writer"]),
+    }
+    wait_until(halted.exists)
+    helpers[victim].signal(number)
+    assert helpers.pop(victim).finish().status != 0
+    survivor = helpers.popitem()[1].finish()
+    assert survivor.status != 0
+    assert survivor.report
+
+
+def test_gives_up_when_the_other_side_never_starts(box, source, destination):
+    helpers = [
+        start_reader(box, source, "a", PEER_TIMEOUT=0),
+        start_writer(box, destination, "b", PEER_TIMEOUT=0),
+    ]
+    assert_both_fail([helper.finish() for helper in helpers], "did not start")
