@@ -1,4 +1,4 @@
-"""The folders behind the real node's volumes. Mounts are made in the node's mount namespace and end with it."""
+"""The folders behind the real node's volumes. Their mounts end with the node's mount namespace."""
 
 import shutil
 from pathlib import Path

@@ -66,9 +66,11 @@ class Namespace(Client):
             yield int(found[1])
 
     def wait_ready(self, *pods: str, timeout: float = 120) -> list[Json]:
-        def ready() -> list[Json] | None:
+        def ready() -> list[Json]:
             found = [self.get("Pod", name) for name in pods]
-            return found if all(map(is_ready, found)) else None
+            unready = [pod["metadata"]["name"] for pod in found if not is_ready(pod)]
+            assert not unready, f"not ready: {', '.join(unready)}"
+            return found
 
         return wait_until(ready, f"{', '.join(pods)} to be ready", timeout)
 
