@@ -134,7 +134,7 @@ def _report(pod: Json, container: Json) -> str:
     if pod["metadata"].get("labels", {}).get("changeover.dev/helper") not in ("survey", "copy"):
         return ""
     mounts = [each for each in container.get("volumeMounts", []) if each["mountPath"].startswith("/claims/")]
-    return "".join(f"owner /claims/{mount['name']} 0 0\n" for mount in mounts)
+    return "".join(f"owner {mount['mountPath']} 0 0\n" for mount in mounts)
 
 
 def _now() -> str:

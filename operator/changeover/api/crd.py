@@ -106,9 +106,11 @@ def _schema() -> Json:
 
 def _spec_rules() -> list[Json]:
     def same(new: str, old: str, field: str, default: str = "") -> str:
+        # Not the optional syntax: the server's cost estimate loses the schema's bounds behind it.
+        new, old = f"{new}.{field}", f"{old}.{field}"
         if default:
-            return f"{new}.?{field}.orValue({default}) == {old}.?{field}.orValue({default})"
-        return f"{new}.?{field} == {old}.?{field}"
+            return f"(has({new}) ? {new} : {default}) == (has({old}) ? {old} : {default})"
+        return f"(has({new}) ? has({old}) && {new} == {old} : !has({old}))"
 
     claim_is_same = " && ".join(
         [
@@ -119,7 +121,7 @@ def _spec_rules() -> list[Json]:
         ]
     )
     new, old = (f"{root}.?volumeClaimTemplates.orValue([])" for root in ("self", "oldSelf"))
-    wanted, labels = "self.selector.matchLabels", "self.template.?metadata.?labels"
+    wanted, labels = "self.selector.matchLabels", "self.template.metadata.labels"
     rules = [
         (".selector", "self.selector == oldSelf.selector", "is immutable"),
         (".serviceName", same("self", "oldSelf", "serviceName", "''"), "is immutable"),
@@ -137,7 +139,8 @@ def _spec_rules() -> list[Json]:
         ),
         (
             ".selector",
-            f"!has({wanted}) || {wanted}.all(k, {labels}[?k] == optional.of({wanted}[k]))",
+            f"!has({wanted}) || {wanted}.all(k, has(self.template.metadata) && has({labels}) && k in {labels}"
+            f" && {labels}[k] == {wanted}[k])",
             "does not match spec.template.metadata.labels",
         ),
         (

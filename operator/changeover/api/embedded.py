@@ -31,11 +31,18 @@ class PodSecurityContext(SecurityContext):
     """When the kubelet applies fsGroup. Unset means Always. Changing it needs a replacement."""
 
 
+class Volume(OpenModel):
+    name: Name
+    """The volume's name."""
+
+
 class Container(OpenModel):
     name: Name
     """The container's name. Containers of two revisions are paired by it."""
     security_context: SecurityContext | None = None
     """Overrides the pod's securityContext for this container."""
+    volume_mounts: list[Volume] | None = None
+    """A claim's files belong to the containers that mount it writable."""
 
 
 class PodSpec(OpenModel):
@@ -45,6 +52,8 @@ class PodSpec(OpenModel):
     """Containers that run first. They count towards the file identity."""
     containers: Annotated[list[Container], _BY_NAME, Field(min_length=1)]
     """The pod's containers."""
+    volumes: list[Volume] | None = None
+    """Volumes besides the claims. They are never touched."""
 
 
 class Metadata(OpenModel):

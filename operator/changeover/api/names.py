@@ -9,6 +9,7 @@ VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "StatefulCluster"
 PLURAL = "statefulclusters"
+DEFAULT_HELPER_IMAGE = "docker.io/library/busybox:1.37.0"
 
 # Labels
 CLUSTER = f"{GROUP}/cluster"

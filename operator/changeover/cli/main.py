@@ -15,16 +15,20 @@ import typer
 
 from changeover.cli import completion
 from changeover.cli.audit import audit
+from changeover.cli.crd import crd
 from changeover.cli.diff import diff
 from changeover.cli.errors import CommandError, ExitCode
 from changeover.cli.options import command_first
 from changeover.cli.output import report_error, say
+from changeover.cli.run import run
 from changeover.kube.errors import KubeError
 
 # In the order of --help. A command takes its name and its help from its function.
 COMMANDS: tuple[Callable[..., None], ...] = (
+    run,
     diff,
     audit,
+    crd,
 )
 
 

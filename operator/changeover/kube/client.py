@@ -17,11 +17,12 @@ from kubernetes.aio.client.rest import RESTClientObject
 from changeover.api.names import Json
 from changeover.kube.credentials import Credentials, load_credentials
 from changeover.kube.errors import ApiError, KubeError, Unreachable
-from changeover.kube.resources import Resource
+from changeover.kube.resources import PODS, Resource
 
 USER_AGENT = "changeover"
 MAX_IN_FLIGHT = 16
-_TIMEOUT_SECONDS = 30
+_TIMEOUT = aiohttp.ClientTimeout(total=30)
+_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 _MAX_RETRY_AFTER_SECONDS = 30
 _ATTEMPTS = 4
 _PAGE = 500
@@ -40,9 +41,10 @@ class Api:
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         try:
-            self._rest = RESTClientObject(credentials.configuration)
+            self._tls = RESTClientObject(credentials.configuration).ssl_context
         except OSError as error:
             raise KubeError(f"Cannot load the kubeconfig's certificates ({error}): check them.") from error
+        self._session = self.session()
         self._in_flight = asyncio.Semaphore(MAX_IN_FLIGHT)
         self.namespace = credentials.namespace
         self.server: str = credentials.configuration.host
@@ -84,7 +86,7 @@ class Api:
         self, resource: Resource, namespace: str | None, body: Json, *, dry_run: bool = False
     ) -> Json:
         # Without Strict, the server drops a misspelt field in silence.
-        query = {"fieldValidation": "Strict"} | ({"dryRun": "All"} if dry_run else {})
+        query = {"fieldValidation": "Strict"} | _dry_run(dry_run)
         return await self.request("create", resource, namespace, body=body, query=query)
 
     async def patch(
@@ -94,14 +96,35 @@ class Api:
         name: str,
         body: Json | list[Json],
         subresource: str | None = None,
+        *,
+        dry_run: bool = False,
     ) -> Json:
         """A mapping is a merge patch and a list is a JSON patch."""
         kind = "json" if isinstance(body, list) else "merge"
         headers = {"Content-Type": f"application/{kind}-patch+json"}
-        return await self.request("patch", resource, namespace, name, subresource, body=body, headers=headers)
+        return await self.request(
+            "patch",
+            resource,
+            namespace,
+            name,
+            subresource,
+            body=body,
+            query=_dry_run(dry_run),
+            headers=headers,
+        )
 
     async def delete(self, resource: Resource, namespace: str, name: str, options: Json) -> Json:
         return await self.request("delete", resource, namespace, name, body=options)
+
+    async def evict(self, namespace: str, pod: str, uid: str, *, dry_run: bool = False) -> None:
+        options = {"preconditions": {"uid": uid}}
+        body = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod},
+            "deleteOptions": options,
+        }
+        await self.send("create", PODS, namespace, pod, "eviction", body=body, query=_dry_run(dry_run))
 
     async def request(self, *args: Any, **kwargs: Any) -> Json:
         """`send`, with the reply read as JSON."""
@@ -134,8 +157,7 @@ class Api:
                 return await self._send_once(verb, label, url, body, headers or {})
             except ApiError as error:
                 if error.code == 401 and attempt == 1:
-                    self._credentials.expire()
-                    continue
+                    continue  # with the token read again
                 # An eviction is not repeated here: what allowed it may not hold after the wait.
                 if error.code != 429 or subresource == "eviction" or attempt == _ATTEMPTS:
                     raise
@@ -144,14 +166,14 @@ class Api:
     async def _send_once(
         self, verb: str, label: str, url: str, body: Any, headers: Mapping[str, str]
     ) -> bytes:
-        method = _METHODS[verb]
+        method, sent = _METHODS[verb], {"Content-Type": "application/json", **headers}
+        content = None if body is None else _as_go_would(body)
         async with self._in_flight:
-            sent = {"User-Agent": USER_AGENT, **await self._credentials.headers(), **headers}
-            if method != "GET":
-                self.before_write()
             try:
-                reply = await self._rest.request(method, url, sent, body, _request_timeout=_TIMEOUT_SECONDS)  # type: ignore[no-untyped-call]
-                data: bytes = await reply.read()
+                async with self._session.request(
+                    method, url, headers=sent, data=content, timeout=_TIMEOUT
+                ) as reply:
+                    data = await reply.read()
             except (aiohttp.ClientError, OSError) as error:
                 self.on_reply(verb, label, 0)
                 raise self.unreachable(error) from error
@@ -168,7 +190,7 @@ class Api:
         )
 
     def session(self) -> aiohttp.ClientSession:
-        """A session of its own for watches and exec, with the current token on each request."""
+        """A new session with the current token on each request."""
         configuration = self._credentials.configuration
 
         async def authorise(
@@ -176,13 +198,15 @@ class Api:
         ) -> aiohttp.ClientResponse:
             request.headers.update(await self._credentials.headers())
             request.server_hostname = configuration.tls_server_name
+            if request.method != "GET":
+                self.before_write()
             reply = await handler(request)
             if reply.status == 401:
                 self._credentials.expire()
             return reply
 
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._rest.ssl_context),
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
             headers={"User-Agent": USER_AGENT},
             middlewares=(authorise,),
             proxy=configuration.proxy,
@@ -190,7 +214,23 @@ class Api:
         )
 
     async def close(self) -> None:
-        await self._rest.close()
+        await self._session.close()
+
+
+def _as_go_would(body: Any) -> bytes:
+    """A revision's data is immutable byte for byte, and the server encodes it again on each patch.
+
+    Stored in any other form, it could never be patched, not even by the garbage collector.
+    """
+    return (
+        json.dumps(body, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        .translate(_GO_ESCAPES)
+        .encode()
+    )
+
+
+def _dry_run(wanted: bool) -> dict[str, str]:
+    return {"dryRun": "All"} if wanted else {}
 
 
 @asynccontextmanager

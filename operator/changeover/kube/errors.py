@@ -1,6 +1,9 @@
 """What can go wrong in talking to an API server. Each error reads as one sentence for a person."""
 
 import json
+import re
+
+_QUOTED_OBJECT = re.compile(r"(?<=Invalid value: )(?:[\w.*&]*[{\[]).*[}\]]", re.DOTALL)
 
 
 class KubeError(Exception):
@@ -28,4 +31,6 @@ class ApiError(KubeError):
             for cause in (status.get("details") or {}).get("causes") or ()
             if cause.get("reason") == "DisruptionBudget"
         ]
-        super().__init__(str(status.get("message", "")).strip()[:2000] or f"the API server answered {code}")
+        # The server may quote a whole spec, environment values included, and this text gets logged.
+        message = _QUOTED_OBJECT.sub("(left out)", str(status.get("message", "")))
+        super().__init__(message.strip()[:2000] or f"the API server answered {code}")

@@ -1,0 +1,47 @@
+# Each target does its own set-up. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+# For example: make e2e PYTEST_ARGS="--kubeconfig=kind.conf"
+PYTEST_ARGS ?=
+
+.PHONY: demo test e2e e2e-kind faults bench lint crds constraints
+
+demo: $(READY)
+	$(BIN)/python -m e2e.demo
+
+test: $(READY)
+	$(BIN)/pytest tests -n 3 -m "not slow"
+	$(BIN)/pytest e2e -n 4 -m "not slow" $(PYTEST_ARGS)
+
+e2e: $(READY)
+	$(BIN)/pytest e2e -n 3 $(PYTEST_ARGS)
+
+e2e-kind: $(READY)
+	$(BIN)/python -m e2e.kind
+
+faults: $(READY)
+	$(BIN)/pytest tests/faults -n 3
+
+bench: $(READY)
+	$(BIN)/python -m e2e.bench
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/shellcheck .ci/run operator/changeover/scripts/*.sh
+
+crds: $(READY)
+	$(BIN)/changeover crd > crds/statefulclusters.yaml
+
+constraints: $(READY)
+	{ head -n 1 constraints.txt; $(BIN)/uv pip compile -q --universal --python-version 3.11 --extra dev \
+		--no-header --no-annotate pyproject.toml; } > constraints.new
+	mv constraints.new constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install -q -c constraints.txt uv; }
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Builds the objects that decisions create, and the patches that they apply."""

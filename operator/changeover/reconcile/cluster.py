@@ -1,0 +1,97 @@
+"""A StatefulCluster as decisions see it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from changeover.api import names
+from changeover.api.names import Json
+from changeover.api.spec import Spec
+from changeover.api.status import Status
+from changeover.api.template import digest, revision_hash, without_nulls
+from changeover.api.validation import read_spec
+from changeover.reconcile.objects import labels_of
+
+
+@dataclass(frozen=True, slots=True)
+class Desired:
+    """One generation of the spec."""
+
+    spec: Spec
+    template: Json
+    hash: str
+    claim_templates: Mapping[str, Json]
+    """By name, in the order of their names: the first claim of a group keeps its turn."""
+    goal: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    namespace: str
+    name: str
+    uid: str
+    version: str
+    generation: int
+    deleting: bool
+    labels: Mapping[str, str]
+    retry: str
+    desired: Desired | None
+    """None if the spec cannot be read at all."""
+    problems: tuple[str, ...]
+    status: Status
+
+    @property
+    def owner_reference(self) -> Json:
+        return {
+            "apiVersion": names.API_VERSION,
+            "kind": names.KIND,
+            "name": self.name,
+            "uid": self.uid,
+            "controller": True,
+            "blockOwnerDeletion": True,
+        }
+
+
+def read_cluster(raw: Json, previous: Cluster | None = None) -> Cluster:
+    """`previous` saves reading a spec that has not changed."""
+    metadata = raw["metadata"]
+    uid, generation = metadata.get("uid", ""), metadata.get("generation", 1)
+    if previous and (previous.uid, previous.generation) == (uid, generation):
+        desired, problems = previous.desired, previous.problems
+    else:
+        desired, problems = _read_desired(raw.get("spec") or {})
+    try:
+        status = Status.model_validate(raw.get("status") or {})
+    except ValidationError:
+        status = Status()
+    return Cluster(
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        uid=uid,
+        version=metadata.get("resourceVersion", ""),
+        generation=generation,
+        deleting="deletionTimestamp" in metadata,
+        labels=labels_of(raw),
+        retry=(metadata.get("annotations") or {}).get(names.RETRY, ""),
+        desired=desired,
+        problems=problems,
+        status=status,
+    )
+
+
+def _read_desired(raw: Json) -> tuple[Desired | None, tuple[str, ...]]:
+    spec, problems = read_spec(raw)
+    messages = tuple(map(str, problems))
+    if spec is None:
+        return None, messages
+    raw = without_nulls(raw)
+    template = {"metadata": raw["template"].get("metadata", {}), "spec": raw["template"]["spec"]}
+    claims = dict(sorted({c["metadata"]["name"]: c for c in raw.get("volumeClaimTemplates", ())}.items()))
+    storage = [
+        (c["spec"]["resources"]["requests"], c["spec"].get("storageClassName")) for c in claims.values()
+    ]
+    hashed = revision_hash(template)
+    return Desired(
+        spec, template, hashed, claims, digest(hashed, spec.replacement.strategy, storage)
+    ), messages

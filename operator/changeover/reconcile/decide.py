@@ -1,0 +1,54 @@
+"""One pass over the sub-reconcilers: what to do next about one cluster."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+from changeover.api.reasons import Reason
+from changeover.reconcile.actions import Act, Outcome, Wait
+from changeover.reconcile.preflight import eviction_refusal
+from changeover.reconcile.questions import Question, RunHook
+from changeover.reconcile.snapshot import Snapshot
+from changeover.reconcile.steps import SUB_RECONCILERS
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """With no acts and no quick questions the cluster is at rest, and the waits describe it."""
+
+    reconciler: str
+    acts: tuple[Act, ...]
+    waits: tuple[Wait, ...]
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        return tuple(dict.fromkeys(question for wait in self.waits for question in wait.asks))
+
+
+def decide(
+    snapshot: Snapshot, around: Callable[[str], AbstractContextManager[object]] = nullcontext
+) -> Decision:
+    """`around` wraps each sub-reconciler, for whoever wants to time them."""
+    waits: list[Wait] = []
+    name = ""
+    for sub_reconciler in SUB_RECONCILERS:
+        name = sub_reconciler.__name__
+        with around(name):
+            outcomes = [_unless_refused(snapshot, outcome) for outcome in sub_reconciler(snapshot)]
+        acts = tuple(outcome for outcome in outcomes if isinstance(outcome, Act))
+        own = [outcome for outcome in outcomes if isinstance(outcome, Wait)]
+        waits += own
+        # A quick question is answered before any later sub-reconciler decides without it.
+        if acts or any(wait.halts or any(not isinstance(q, RunHook) for q in wait.asks) for wait in own):
+            return Decision(name, acts, tuple(waits))
+    return Decision(name, (), tuple(waits))
+
+
+def _unless_refused(snapshot: Snapshot, outcome: Outcome) -> Outcome:
+    if isinstance(outcome, Wait) or not (refused := snapshot.is_refused(outcome)):
+        return outcome
+    (verb, kind, name), refusal = refused
+    if verb == "evict":
+        return Wait(*eviction_refusal(refusal), outcome.group, refusal.retry_at)
+    message = f"the request to {verb} the {kind} {name} is refused: {refusal.text}"
+    return Wait(Reason.REQUEST_REFUSED, message, outcome.group, refusal.retry_at)

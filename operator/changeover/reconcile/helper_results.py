@@ -1,0 +1,91 @@
+"""Reads what a helper did, and gives a turn up when it failed."""
+
+import re
+from dataclasses import replace
+
+from changeover.api import names
+from changeover.api.reasons import Reason
+from changeover.api.spec import Strategy
+from changeover.reconcile.actions import Act, Report, Wait, act
+from changeover.reconcile.build.claims import save_all, turn_holder
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.pod import Exit, Pod
+from changeover.reconcile.records import Failure, Found, Turn
+from changeover.reconcile.reports import turn_ends
+from changeover.reconcile.snapshot import Snapshot
+
+CHANGED_NOTHING = 10
+_OWNER = re.compile(r"^owner /claims/(\S+) (\d+) (\d+)$", re.MULTILINE)
+
+
+def result_of(helper: Pod) -> Exit | None:
+    """None while it runs. Its phase is no guide: an injected sidecar may never finish."""
+    exits = list((helper.exits or {}).values())
+    if failed := [ended for ended in exits if ended.code]:
+        return Exit(failed[0].code, "; ".join(dict.fromkeys(ended.message for ended in failed)))
+    if helper.task and len(exits) == len(helper.task.containers):
+        return Exit(0, "\n".join(ended.message for ended in exits))
+    return Exit(1, helper.trouble or "it ended before its script ran") if helper.ended else None
+
+
+def owners_found(result: Exit, turn: Turn) -> dict[str, Found]:
+    return {
+        claim: Found(int(user), int(group), turn.id) for claim, user, group in _OWNER.findall(result.message)
+    }
+
+
+def for_helper(group: ProcessGroup, helper: Pod) -> Wait:
+    role = helper.task.role if helper.task else ""
+    return Wait(Reason.HELPER_RUNNING, f"its {role} helper {helper.trouble or 'is running'}", group.id)
+
+
+def go_back(
+    snapshot: Snapshot,
+    group: ProcessGroup,
+    turn: Turn,
+    failure: str | None = None,
+    *,
+    untouched: bool = False,
+) -> Act:
+    """Send a group back to what its claims were last prepared for, undoing any half-done Reown."""
+    records = {
+        name: replace(claim.record, preparing=()) if untouched else claim.record
+        for name, claim in group.claims.items()
+    }
+    reports = (
+        [] if turn.returning else [turn_ends(snapshot, group, turn, "Failed" if failure else "Superseded")]
+    )
+    before = next(iter(records.values()), None)
+    back = replace(
+        turn,
+        # Under a new ID, the helper that failed is a leftover and is deleted.
+        id=f"{turn.id}r",
+        method=Strategy.REOWN if any(record.preparing for record in records.values()) else Strategy.KEEP,
+        returning=True,
+        stuck=turn.returning,
+    )
+    if before:
+        back = replace(back, target=before.revision, requested=before.requested, admitted=before.owners)
+    if failure and (holder := turn_holder(group)):
+        earlier = holder.record.failure
+        if turn.returning and earlier:
+            failure = f"{earlier.message}. Undoing its work failed too: {failure}"
+        name = holder.record.template
+        records[name] = replace(records[name], failure=Failure(turn.goal, failure))
+        reports.append(helper_failed(group, failure, back.id))
+    return act(group.id, *save_all(snapshot, group, back, records), *reports)
+
+
+def helper_failed(group: ProcessGroup, failure: str, once: str) -> Report:
+    return Report(
+        "Helper failed", Reason.HELPER_FAILED, group.id, {"error": failure}, failure, once, warning=True
+    )
+
+
+def for_retry(group: ProcessGroup, failure: Failure) -> Wait:
+    if group.turn and group.turn.stuck:
+        advice = "It stays down, with files of two owners. The strategy Keep starts it on them as they are"
+    else:
+        advice = "It goes back to its old revision. Choose another strategy or revert the change"
+    message = f"{failure.message.rstrip('.')}. {advice}; to try again, give the annotation {names.RETRY} a new value"
+    return Wait(Reason.HELPER_FAILED, message, group.id)

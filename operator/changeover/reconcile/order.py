@@ -1,0 +1,64 @@
+"""Whose turn it is."""
+
+from collections.abc import Iterator, Sequence
+
+from changeover.api.reasons import Reason
+from changeover.reconcile import hooks, waits
+from changeover.reconcile.actions import Wait
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.objects import Kind
+from changeover.reconcile.snapshot import Snapshot
+from changeover.reconcile.turns import given_up_at, may_follow_at, serves_no_one
+
+
+def next_turn(snapshot: Snapshot, outdated: Sequence[ProcessGroup]) -> ProcessGroup | Wait:
+    """`outdated` are the groups that may go, highest ordinal first."""
+    if lost := next((group for group in outdated if serves_no_one(snapshot, group)), None):
+        return behind_those_in_flight(snapshot, lost) or lost
+    first = outdated[0]
+    if snapshot.flying:
+        return Wait(Reason.WAITING_FOR_TURN, f"{snapshot.flying[0].id} is in flight", first.id)
+    if wait := waits.for_others(snapshot, first):
+        return wait
+    if not first.available:
+        # It is down and it is next, so it need not wait out the deadline. A lost pod comes back first.
+        stays_down = (
+            not first.pod.deleted if first.pod else ("create", Kind.POD, first.id) in snapshot.refusals
+        )
+        return first if stays_down else waits.for_availability(snapshot, first)
+    if leaving := next((group for group in snapshot.surplus if group.pod), None):
+        return Wait(Reason.WAITING_FOR_TURN, f"{leaving.id} is being scaled down", first.id)
+    for group in outdated if len(outdated) > 1 else ():
+        leads = hooks.is_leader(snapshot, group)
+        if isinstance(leads, Wait):
+            return leads
+        if not leads:
+            return group
+    return first
+
+
+def behind_those_in_flight(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
+    """A group that is down may follow one that runs, but never one that fails to start."""
+    for other in snapshot.flying:
+        # One that was sent to an earlier goal is waiting for its own repair, and is no verdict on this goal.
+        awaits_repair = (
+            group.in_flight
+            and other.on_turn
+            and other.turn
+            and other.turn.goal.digest != snapshot.goal.digest
+        )
+        if other is group or awaits_repair:
+            continue
+        moment = (
+            may_follow_at(other) if other.turn and other.turn.goal.digest == snapshot.goal.digest else None
+        )
+        if moment is None or snapshot.now < moment:
+            return Wait(Reason.WAITING_FOR_TURN, f"{other.id} is in flight", group.id, moment)
+    return None
+
+
+def deadlines(snapshot: Snapshot, outdated: Sequence[ProcessGroup]) -> Iterator[float]:
+    """When a group that is down will have been so for long enough to go first."""
+    return (
+        moment for group in outdated if (moment := given_up_at(snapshot, group)) and moment > snapshot.now
+    )

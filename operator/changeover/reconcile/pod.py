@@ -1,0 +1,144 @@
+"""A pod, reduced to what decisions need."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from changeover.api import names
+from changeover.api.names import Json
+from changeover.reconcile.identity import Identity, identity_of
+from changeover.reconcile.objects import Annotations, Kind, Object, identify, labels_of, seconds
+from changeover.reconcile.quota import Usage, usage_of
+from changeover.reconcile.records import PodRecord, Task
+
+CANNOT_PULL = "cannot pull the image"
+_PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
+_STARTING = {"ContainerCreating", "PodInitializing", "CrashLoopBackOff", None}
+_STEADY_SECONDS = 5
+_STEADY_AFTER_RESTART_SECONDS = 60
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    code: int
+    message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pod(Object):
+    kind = Kind.POD
+    revision: str | None = None
+    record: PodRecord | None = None
+    live: Identity
+    first_container: str = ""
+    usage: Usage = ()
+    node: str | None = None
+    phase: str = "Pending"
+    ready: bool = False
+    ready_changed: float = 0
+    never_ready: bool = False
+    steady_at: float | None = None
+    """If all its containers run: when they will have done so for long enough not to be crash-looping."""
+    trouble: str | None = None
+    """Why it does not run, in words that stay the same while the cause does."""
+    task: Task | None = None
+    """Set on helpers, like `exits`."""
+    exits: Mapping[str, Exit] | None = None
+
+    @property
+    def requested(self) -> Identity:
+        return self.record.requested if self.record else self.live
+
+    @property
+    def ended(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+
+def read_pod(raw: Json) -> Pod:
+    annotations, spec, status = Annotations(raw), raw["spec"], raw.get("status") or {}
+    record, task = annotations.read(PodRecord, names.POD_RECORD), annotations.read(Task, names.HELPER_RECORD)
+    common = identify(raw, annotations)
+    conditions = {condition["type"]: condition for condition in status.get("conditions") or ()}
+    containers = status.get("containerStatuses") or ()
+    ready = conditions.get("Ready", {})
+    is_ready = ready.get("status") == "True" and status.get("phase") == "Running"
+    ready_changed = seconds(ready.get("lastTransitionTime")) or common["created"]
+    started = seconds(status.get("startTime"))
+    live = identity_of(spec, _claim_volumes(raw))
+    return Pod(
+        **common,
+        revision=labels_of(raw).get(names.REVISION),
+        record=record,
+        live=_shared(live.without_injected(record.requested) if record else live),
+        first_container=_first_own_container(spec, record),
+        usage=_shared(usage_of(spec)),
+        node=spec.get("nodeName"),
+        phase=status.get("phase", "Pending"),
+        ready=is_ready,
+        ready_changed=ready_changed,
+        never_ready=not is_ready and (started is None or ready_changed <= started + 1),
+        steady_at=_steady_at(containers),
+        trouble=None if is_ready else _trouble(status, conditions),
+        task=task,
+        exits=_exits(containers, task) if task else None,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _shared(value: _Value) -> _Value:
+    """One copy of a value that many pods have in common."""
+    return value
+
+
+def _claim_volumes(raw: Json) -> set[str]:
+    """The volumes whose claims are named as this group's own."""
+    own = set()
+    for volume in raw["spec"].get("volumes") or ():
+        claim = (volume.get("persistentVolumeClaim") or {}).get("claimName", "")
+        if f"{claim}-".startswith(f"{volume['name']}-{raw['metadata']['name']}-"):
+            own.add(volume["name"])
+    return own
+
+
+def _first_own_container(spec: Json, record: PodRecord | None) -> str:
+    containers: list[str] = [container["name"] for container in spec["containers"]]
+    return next((name for name in containers if record and record.requested.container(name)), containers[0])
+
+
+def _steady_at(containers: list[Json] | tuple[()]) -> float | None:
+    moments = []
+    for container in containers:
+        if (running := (container.get("state") or {}).get("running")) is None:
+            return None
+        settle = _STEADY_AFTER_RESTART_SECONDS if container.get("restartCount") else _STEADY_SECONDS
+        moments.append((seconds(running.get("startedAt")) or 0) + settle)
+    return max(moments, default=None)
+
+
+def _exits(containers: list[Json] | tuple[()], task: Task) -> dict[str, Exit]:
+    return {
+        container["name"]: Exit(
+            ended["exitCode"], (ended.get("message") or ended.get("reason") or "").strip()
+        )
+        for container in containers
+        if container["name"] in task.containers
+        and (ended := (container.get("state") or {}).get("terminated"))
+    }
+
+
+def _trouble(status: Json, conditions: Mapping[str, Json]) -> str | None:
+    if (scheduled := conditions.get("PodScheduled", {})).get("status") == "False":
+        return f"cannot be scheduled: {scheduled.get('message', scheduled.get('reason'))}"
+    for container in [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]:
+        state, name = container.get("state") or {}, container["name"]
+        waiting = state.get("waiting") or {}
+        ended = state.get("terminated") or (container.get("lastState") or {}).get("terminated")
+        if waiting.get("reason") in _PULL_FAILURES:
+            return f"{CANNOT_PULL} {container.get('image')}"
+        if ended and not container.get("ready") and (ended["exitCode"] or container.get("restartCount")):
+            return f"has a container, {name}, that exits with status {ended['exitCode']}; see its logs"
+        if waiting.get("reason") not in _STARTING:
+            return f"cannot start the container {name}: {waiting.get('message', waiting['reason'])}"
+    return status.get("message")

@@ -1,0 +1,147 @@
+"""Finds what would stop a group from coming back, while it is still up."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from changeover.api.names import Json
+from changeover.api.reasons import Reason
+from changeover.api.template import digest
+from changeover.reconcile.actions import Create, Outcome, Wait, act
+from changeover.reconcile.asking import consult, patience
+from changeover.reconcile.build.helpers import helper_container, helper_pod
+from changeover.reconcile.build.pods import group_pod
+from changeover.reconcile.drift import as_admitted, overrides
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.identity import Identity, identity_of
+from changeover.reconcile.needs import identities_of
+from changeover.reconcile.objects import Kind, Revision
+from changeover.reconcile.pod import CANNOT_PULL, Pod
+from changeover.reconcile.questions import Answer, DryRun, MayEvict
+from changeover.reconcile.quota import fits_without
+from changeover.reconcile.snapshot import Snapshot
+
+_NOBODY = 65534
+
+
+def pod_dry_run(snapshot: Snapshot, group: ProcessGroup, revision: Revision) -> DryRun:
+    body = _under_scratch_name(group_pod(snapshot, group, revision))
+    return DryRun(f"pod {group.id} {revision.name}", Kind.POD, body, tuple(snapshot.desired.claim_templates))
+
+
+def template_dry_run(snapshot: Snapshot, revision: Revision) -> DryRun:
+    """One dry run that stands for every group."""
+    return replace(pod_dry_run(snapshot, snapshot.members[0], revision), key=f"template {revision.name}")
+
+
+def admitted_identity(snapshot: Snapshot, group: ProcessGroup, revision: Revision) -> Identity | Wait:
+    """Whom the group's new pod will run as, once admission has had its say."""
+    question = pod_dry_run(snapshot, group, revision)
+    answer = _rehearse(
+        snapshot, group, question, "its new pod", "Fix the template or the policy", in_place=True
+    )
+    if isinstance(answer, Wait):
+        return answer
+    requested = snapshot.identity(revision)
+    if answer.admitted:
+        return answer.admitted.without_injected(requested)
+    # A quota that is full until the old pod goes leaves the dry run with no object to return.
+    before, live = identities_of(group) or (requested, requested)
+    return as_admitted(requested, overrides(requested=before, live=live))
+
+
+def helpers_admitted(
+    snapshot: Snapshot, group: ProcessGroup, helpers: Sequence[Json], way_out: str
+) -> Wait | None:
+    for helper in helpers:
+        question = DryRun(f"helper {digest(helper)}", Kind.POD, _under_scratch_name(helper))
+        in_place = helper["metadata"]["name"] == group.id
+        answer = _rehearse(snapshot, group, question, "its helper", way_out, in_place=in_place)
+        if isinstance(answer, Wait):
+            return answer
+        for asked in identity_of(helper["spec"], ()).containers:
+            given = answer.admitted and answer.admitted.container(asked.name)
+            if given and given.user != asked.user:
+                message = f"admission would run its helper as user {given.user}, not {asked.user}. {way_out}"
+                return Wait(Reason.PREFLIGHT_FAILED, message, group.id, answer.at + patience(snapshot) + 1)
+    return None
+
+
+def claims_admitted(snapshot: Snapshot, group: ProcessGroup, claims: Sequence[Create]) -> Wait | None:
+    for claim in claims:
+        question = DryRun(f"claim {digest(claim.body)}", Kind.CLAIM, _under_scratch_name(claim.body))
+        answer = _rehearse(snapshot, group, question, "its new claim", "Make room for it", in_place=False)
+        if isinstance(answer, Wait):
+            return answer
+    return None
+
+
+def extra_pod_admitted(snapshot: Snapshot, group: ProcessGroup, extra: ProcessGroup) -> Wait | None:
+    question = pod_dry_run(snapshot, extra, snapshot.update)
+    answer = _rehearse(
+        snapshot, group, question, "its successor", "Make room for one more group", in_place=False
+    )
+    return answer if isinstance(answer, Wait) else None
+
+
+def budget_allows(snapshot: Snapshot, group: ProcessGroup, pod: Pod) -> Wait | None:
+    """The eviction itself has the last word. Asking first keeps hooks from running for a turn that cannot begin."""
+    answer = consult(snapshot, MayEvict(pod.name, pod.uid), group.id, eviction_refusal, patience(snapshot))
+    return answer if isinstance(answer, Wait) else None
+
+
+def eviction_refusal(answer: Answer) -> tuple[Reason, str]:
+    reason = {429: Reason.DISRUPTION_BUDGET, 500: Reason.BUDGETS_OVERLAP}.get(
+        answer.code or 0, Reason.REQUEST_REFUSED
+    )
+    return reason, f"its eviction is refused: {answer.text}"
+
+
+def check_key(snapshot: Snapshot) -> str:
+    """Names this rollout with this helper image."""
+    return digest(
+        snapshot.goal.digest, snapshot.goal.retry, snapshot.update.number, snapshot.policy.helper_image
+    )
+
+
+def helper_image_has_run(snapshot: Snapshot, group: ProcessGroup) -> Outcome | None:
+    key = check_key(snapshot)
+    if snapshot.update.helper_checked == key:
+        return None
+    name = f"{snapshot.cluster.name}-check"
+    pod = next((pod for pod in snapshot.pods if pod.name == name), None)
+    if pod is None:
+        # Where admission confines users to a range, the workload's own is the one that is known to pass.
+        user = next((c.user for c in snapshot.identity(snapshot.update).containers if c.user), _NOBODY)
+        container = helper_container("check", ["check"], user=user)
+        return act(
+            group.id, Create(Kind.POD, helper_pod(snapshot, snapshot.update, name, "check", key, [container]))
+        )
+    failed = next((ended for ended in (pod.exits or {}).values() if ended.code), None)
+    if not pod.deleted and (failed or (pod.trouble or "").startswith(CANNOT_PULL)):
+        cause = f"fails its check: {failed.message}" if failed else "cannot be pulled"
+        message = f"the helper image {snapshot.policy.helper_image} {cause}. Make a busybox image available, or set --helper-image"
+        return Wait(Reason.HELPER_IMAGE_UNUSABLE, message, group.id)
+    return Wait(
+        Reason.HELPER_RUNNING,
+        f"the pod {name}, which tries the helper image, {pod.trouble or 'is running'}",
+        group.id,
+    )
+
+
+def _rehearse(
+    snapshot: Snapshot, group: ProcessGroup, question: DryRun, what: str, way_out: str, *, in_place: bool
+) -> Answer | Wait:
+    """`in_place` says that the pod is created only once the group's old one has freed its quota."""
+
+    def refusal(answer: Answer) -> tuple[Reason, str] | None:
+        if in_place and group.pod and fits_without(answer.text, group.pod.usage):
+            return None
+        advice = "Raise the quota" if "exceeded quota" in answer.text else way_out
+        return Reason.PREFLIGHT_FAILED, f"{what} would be refused: {answer.text.rstrip('.')}. {advice}"
+
+    return consult(snapshot, question, group.id, refusal, patience(snapshot))
+
+
+def _under_scratch_name(body: Json) -> Json:
+    """Under the name of a live object, a dry run fails and returns nothing."""
+    return body | {"metadata": body["metadata"] | {"name": f"{body['metadata']['name']}-dry-run"}}

@@ -1,0 +1,182 @@
+"""Everything that one decision about one cluster may depend on, frozen at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from changeover.api.names import DEFAULT_HELPER_IMAGE
+from changeover.api.spec import Hooks, Spec, Strategy
+from changeover.api.status import ProcessGroupStatus
+from changeover.reconcile.actions import Act, Report, WriteKey
+from changeover.reconcile.cluster import Cluster, Desired
+from changeover.reconcile.groups import ProcessGroup, process_groups, retired_ordinals
+from changeover.reconcile.identity import Identity, identity_of
+from changeover.reconcile.objects import Claim, Kind, Object, Revision
+from changeover.reconcile.pod import Pod
+from changeover.reconcile.questions import Answer, Question
+from changeover.reconcile.records import Goal
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """The operator's settings, as they apply to one cluster."""
+
+    replace: bool = False
+    helper_image: str = DEFAULT_HELPER_IMAGE
+    service_account: tuple[str, str] | None = None
+    """The operator's own, as namespace and name."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    cluster: Cluster
+    desired: Desired
+    objects: Mapping[tuple[Kind, str], Object]
+    """Those that carry the cluster's label, and those that were found under one of its names."""
+    policy: Policy
+    now: float
+    answers: Mapping[Question, Answer] = field(default_factory=dict)
+    refusals: Mapping[WriteKey, Answer] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> Spec:
+        return self.desired.spec
+
+    @property
+    def strategy(self) -> Strategy:
+        return self.spec.replacement.strategy
+
+    @property
+    def hooks(self) -> Hooks:
+        return self.spec.replacement.hooks
+
+    @property
+    def deadline(self) -> int:
+        return self.spec.replacement.progress_deadline_seconds
+
+    @property
+    def on_delete(self) -> bool:
+        return self.spec.update_strategy.type == "OnDelete"
+
+    @property
+    def partition(self) -> int:
+        rolling = self.spec.update_strategy.rolling_update
+        return rolling.partition if rolling and not self.on_delete else 0
+
+    @cached_property
+    def goal(self) -> Goal:
+        return Goal(self.desired.goal, self.cluster.retry)
+
+    @cached_property
+    def problems(self) -> tuple[str, ...]:
+        pod = self.desired.template["spec"]
+        account = pod.get("serviceAccountName") or pod.get("serviceAccount") or "default"
+        if (self.cluster.namespace, account) == self.policy.service_account:
+            # Otherwise whoever edits a cluster would gain the operator's rights in every namespace.
+            return (
+                *self.cluster.problems,
+                "spec.template.spec.serviceAccountName: is the operator's own; use another",
+            )
+        return self.cluster.problems
+
+    @property
+    def usable(self) -> bool:
+        """The spec may be acted on. While it may not, lost pods still come back."""
+        return not self.problems and bool(self.update.uid)
+
+    def owns(self, found: Object) -> bool:
+        if found.cluster != self.cluster.name:
+            return False
+        # Claims outlive their cluster unless the retention policy says otherwise, so they need no owner.
+        return found.controlled_by(self.cluster.uid) or (isinstance(found, Claim) and not found.controller)
+
+    @cached_property
+    def pods(self) -> tuple[Pod, ...]:
+        return tuple(o for o in self.objects.values() if isinstance(o, Pod) and self.owns(o))
+
+    @cached_property
+    def claims(self) -> tuple[Claim, ...]:
+        return tuple(o for o in self.objects.values() if isinstance(o, Claim) and self.owns(o))
+
+    @cached_property
+    def revisions(self) -> Mapping[str, Revision]:
+        return {
+            o.name: o
+            for o in self.objects.values()
+            if isinstance(o, Revision) and self.owns(o) and o.template
+        }
+
+    @cached_property
+    def update(self) -> Revision:
+        """The revision of the spec's template. It has no UID until it is saved."""
+        same = [revision for revision in self.revisions.values() if revision.hash == self.desired.hash]
+        name = f"{self.cluster.name}-{self.desired.hash}"
+        unsaved = Revision(
+            name=name, number=0, template=self.desired.template, hash=self.desired.hash, turns={}
+        )
+        return max(same, key=lambda revision: revision.number, default=unsaved)
+
+    @cached_property
+    def current(self) -> Revision:
+        """The last revision that every member reached. Without a status, the oldest one in use."""
+        in_use = [self.revisions.get(self.revision_name(group) or "") for group in self.members]
+        if self.usable and not self.flying and all(r and r.hash == self.update.hash for r in in_use):
+            return self.update
+        oldest = min(filter(None, in_use), key=lambda revision: revision.number, default=self.update)
+        return self.revisions.get(self.cluster.status.current_revision or "", oldest)
+
+    @cached_property
+    def groups(self) -> tuple[ProcessGroup, ...]:
+        return process_groups(
+            self.cluster.name, self.spec, self.pods, self.claims, self.revisions.values(), self.now
+        )
+
+    @cached_property
+    def members(self) -> tuple[ProcessGroup, ...]:
+        return tuple(group for group in self.groups if group.position is not None)
+
+    @cached_property
+    def flying(self) -> tuple[ProcessGroup, ...]:
+        return tuple(group for group in self.groups if group.in_flight)
+
+    @cached_property
+    def surplus(self) -> tuple[ProcessGroup, ...]:
+        """The groups that scaling down removes, or has removed."""
+        return tuple(g for g in self.groups if g.position is None and not g.is_successor and not g.in_flight)
+
+    @cached_property
+    def retired(self) -> frozenset[int]:
+        return retired_ordinals(self.claims)
+
+    @cached_property
+    def reported(self) -> Mapping[str, ProcessGroupStatus]:
+        """The last status of each group. It is only ever a hint."""
+        return {group.id: group for group in self.cluster.status.process_groups or ()}
+
+    def unavailable(self, excluding: ProcessGroup) -> list[ProcessGroup]:
+        return [group for group in self.members if not group.available and group is not excluding]
+
+    def is_refused(self, act: Act) -> tuple[WriteKey, Answer] | None:
+        """The write in it that the server has refused, if it is too early to try that again."""
+        for action in act.actions if self.refusals else ():
+            refusal = None if isinstance(action, Report) else self.refusals.get(action.key)
+            if refusal and not isinstance(action, Report) and self.now < refusal.retry_at:
+                return action.key, refusal
+        return None
+
+    def revision_name(self, group: ProcessGroup) -> str | None:
+        """The revision that a group runs, or that its claims were last prepared for."""
+        if group.pod:
+            return group.pod.revision
+        return record.revision if (record := group.record) else None
+
+    def identity(self, revision: Revision) -> Identity:
+        if revision.hash not in self._identities:
+            self._identities[revision.hash] = identity_of(
+                revision.template["spec"], self.desired.claim_templates
+            )
+        return self._identities[revision.hash]
+
+    @cached_property
+    def _identities(self) -> dict[str, Identity]:
+        return {}

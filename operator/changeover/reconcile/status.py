@@ -1,0 +1,233 @@
+"""Describes a cluster at rest: its status, and what in it is news."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+
+from changeover.api.reasons import STALLING, TIMED, Reason
+from changeover.api.selectors import as_text
+from changeover.api.status import Condition, FieldChange, ProcessGroupStatus, Status, WaitingFor
+from changeover.reconcile.actions import Wait
+from changeover.reconcile.cluster import Cluster
+from changeover.reconcile.drift import Change, overrides
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.needs import Need, need_of
+from changeover.reconcile.objects import seconds, timestamp
+from changeover.reconcile.snapshot import Snapshot
+
+_MOST_GROUPS_IN_DETAIL = 100
+_LONGEST_MESSAGE = 2000
+_ASKED_AGAIN = (Reason.HOOK_FAILED, Reason.EXEC_FORBIDDEN)
+_NUMBER = re.compile(r"\w*\d[\w.]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    status: Status
+    until: float | None = None
+    """When time alone will change it."""
+
+
+def describe(snapshot: Snapshot, waits: Sequence[Wait]) -> Description:
+    cluster = snapshot.cluster
+    by_group: dict[str | None, Wait] = {}
+    for wait in sorted(waits, key=_rank):
+        by_group.setdefault(wait.group, wait)
+    shown = [g for g in snapshot.groups if g.position is not None or g.pod or g.turn or g.id in by_group]
+    needs = {group.id: _need(snapshot, group) for group in shown}
+    detailed = set([group.id for group in reversed(shown) if needs[group.id]][:_MOST_GROUPS_IN_DETAIL])
+    detailed.update([wait.group for wait in by_group.values() if wait.group][:_MOST_GROUPS_IN_DETAIL])
+    groups = [
+        _group_status(snapshot, group, needs[group.id], by_group.get(group.id), group.id in detailed)
+        for group in shown
+    ]
+    timed = [
+        (since + snapshot.deadline, g)
+        for g in groups
+        if g.waiting_for and (since := seconds(g.waiting_for.since))
+    ]
+    stall = _stall(snapshot, by_group.get(None), groups, [g for moment, g in timed if moment <= snapshot.now])
+    pods = [group.pod for group in snapshot.groups if group.pod]
+    hashes = [r.hash for pod in pods if not pod.deleted and (r := snapshot.revisions.get(pod.revision or ""))]
+    status = Status(
+        observed_generation=cluster.generation,
+        replicas=len(pods),
+        ready_replicas=sum(pod.ready and not pod.deleted for pod in pods),
+        available_replicas=sum(group.available for group in snapshot.groups),
+        current_replicas=hashes.count(snapshot.current.hash),
+        updated_replicas=hashes.count(snapshot.update.hash),
+        current_revision=snapshot.current.name if snapshot.current.uid else None,
+        update_revision=snapshot.update.name if snapshot.update.uid else cluster.status.update_revision,
+        selector=as_text(snapshot.spec.selector),
+        replacements_enabled=snapshot.policy.replace
+        if any(n and n.is_replacement for n in needs.values())
+        else None,
+        process_groups=groups,
+        admission_overrides=_overrides(snapshot) or None,
+        conditions=_conditions(snapshot, groups, stall),
+    )
+    return Description(status, min((moment for moment, _ in timed if moment > snapshot.now), default=None))
+
+
+def describe_unreadable(cluster: Cluster, now: float) -> Description:
+    """For a spec that cannot be read at all."""
+    stall = Reason.INVALID_SPEC, "; ".join(cluster.problems)
+    conditions = [
+        _condition(cluster, now, "Ready", False, *stall),
+        _condition(cluster, now, "Stalled", True, *stall),
+    ]
+    return Description(
+        cluster.status.model_copy(
+            update={"observed_generation": cluster.generation, "conditions": conditions}
+        )
+    )
+
+
+def _rank(wait: Wait) -> int:
+    return 0 if wait.reason in STALLING else 1 if wait.reason in TIMED else 2
+
+
+def _need(snapshot: Snapshot, group: ProcessGroup) -> Need | None:
+    if group.turn and group.in_flight:
+        return Need(group.turn.reason, group.turn.changes)
+    return need_of(snapshot, group) if group.position is not None and snapshot.usable else None
+
+
+def _group_status(
+    snapshot: Snapshot, group: ProcessGroup, need: Need | None, wait: Wait | None, detailed: bool
+) -> ProcessGroupStatus:
+    before = snapshot.reported.get(group.id)
+    leaving = group.position is None and not group.is_successor and not group.in_flight
+    if wait is None and need and not group.in_flight:
+        wait = Wait(Reason.WAITING_FOR_TURN, "")
+    return ProcessGroupStatus(
+        id=group.id,
+        revision=snapshot.revision_name(group) or (before and before.revision) or None,
+        state="InFlight"
+        if group.in_flight or group.is_successor
+        else "Leaving"
+        if leaving
+        else "Outdated"
+        if need
+        else "UpToDate",
+        available=group.available,
+        reason=Reason.SCALED_DOWN if leaving else need and need.reason,
+        changes=_field_changes(need.changes) if need and need.changes and detailed else None,
+        waiting_for=wait and _waiting_for(snapshot, wait, before.waiting_for if before else None, detailed),
+    )
+
+
+def _waiting_for(snapshot: Snapshot, wait: Wait, before: WaitingFor | None, detailed: bool) -> WaitingFor:
+    if snapshot.cluster.status.observed_generation != snapshot.cluster.generation:
+        before = None
+    if before and wait.reason is Reason.CHECKING and before.reason in _ASKED_AGAIN:
+        # Otherwise the status would flap each time that a failing hook is run again.
+        return before
+    message = (wait.message[:_LONGEST_MESSAGE] or None) if detailed else None
+    if wait.reason not in TIMED:
+        return WaitingFor(reason=wait.reason, message=message)
+    # A copy that advances has not been waiting.
+    if (
+        not before
+        or before.reason != wait.reason
+        or (wait.reason is Reason.COPYING and before.message != message)
+    ):
+        return WaitingFor(reason=wait.reason, message=message, since=timestamp(snapshot.now))
+    overdue = (seconds(before.since) or snapshot.now) + snapshot.deadline <= snapshot.now
+    if overdue and _NUMBER.sub("", before.message or "") == _NUMBER.sub("", message or ""):
+        # A stalled cluster costs no writes, even if a hook prints the time.
+        return before
+    return WaitingFor(reason=wait.reason, message=message, since=before.since or timestamp(snapshot.now))
+
+
+def _stall(
+    snapshot: Snapshot,
+    whole: Wait | None,
+    groups: list[ProcessGroupStatus],
+    overdue: list[ProcessGroupStatus],
+) -> tuple[str, str] | None:
+    if whole and whole.reason in STALLING:
+        return whole.reason, whole.message
+    stalled = [
+        (g.id, g.waiting_for) for g in reversed(groups) if g.waiting_for and g.waiting_for.reason in STALLING
+    ]
+    # The flag is the least urgent cause, and no cause at all while a group in flight is still moving.
+    stalled.sort(key=lambda each: each[1].reason == Reason.REPLACEMENT_DISABLED)
+    by_flag = bool(stalled) and stalled[0][1].reason == Reason.REPLACEMENT_DISABLED
+    if overdue and (by_flag or not stalled):
+        group = max(overdue, key=lambda group: group.state == "InFlight")
+        assert group.waiting_for
+        advice = " Fix or revert the spec, and it is repaired." if group.state == "InFlight" else ""
+        message = (
+            f"{group.id} has waited for more than {snapshot.deadline} s: {group.waiting_for.message}.{advice}"
+        )
+        return Reason.PROGRESS_DEADLINE_EXCEEDED, message
+    moving = any(
+        g.state == "InFlight" and not (g.waiting_for and g.waiting_for.reason in STALLING) for g in groups
+    )
+    if not stalled or (by_flag and moving):
+        return None
+    return stalled[0][1].reason, f"{stalled[0][0]}: {stalled[0][1].message}"
+
+
+def _conditions(
+    snapshot: Snapshot, groups: list[ProcessGroupStatus], stall: tuple[str, str] | None
+) -> list[Condition]:
+    cluster, now = snapshot.cluster, snapshot.now
+    down = [group.id for group in snapshot.members if not group.available]
+    available = (
+        (Reason.GROUP_UNAVAILABLE, f"{_some(down)} not available") if down else (Reason.ALL_AVAILABLE, "")
+    )
+    behind = [group for group in groups if group.state != "UpToDate"]
+    state: tuple[str, str] = (Reason.UP_TO_DATE, "")
+    if behind:
+        holds = {g.waiting_for.reason if g.waiting_for else "" for g in behind}
+        held = holds <= {Reason.PAUSED, Reason.PARTITIONED, Reason.WAITING_FOR_DELETION}
+        state = (
+            max(holds) if held else Reason.PROGRESSING,
+            f"{_some([g.id for g in behind])} not up to date",
+        )
+    elif down:
+        state = available
+    elif not snapshot.usable:
+        state = (Reason.PROGRESSING, "")
+    ready = not stall and state[0] == Reason.UP_TO_DATE
+    return [
+        _condition(cluster, now, "Available", not down, *available),
+        _condition(cluster, now, "Ready", ready, *(stall or state)),
+        _condition(cluster, now, "Stalled", bool(stall), *(stall or (state[0], ""))),
+    ]
+
+
+def _some(ids: list[str]) -> str:
+    return f"{ids[0]} is" if len(ids) == 1 else f"{len(ids)} groups are"
+
+
+def _condition(cluster: Cluster, now: float, kind: str, holds: bool, reason: str, message: str) -> Condition:
+    before = cluster.status.condition(kind)
+    return Condition(
+        type=kind,
+        status="True" if holds else "False",
+        reason=reason,
+        message=message[:_LONGEST_MESSAGE],
+        observed_generation=cluster.generation,
+        last_transition_time=before.last_transition_time
+        if before and before.status == str(holds)
+        else timestamp(now),
+    )
+
+
+def _overrides(snapshot: Snapshot) -> list[FieldChange]:
+    pairs = dict.fromkeys(
+        (g.pod.requested, g.pod.live) for g in snapshot.groups if g.pod and g.pod.requested != g.pod.live
+    )
+    found = _field_changes(
+        change for requested, live in pairs for change in overrides(requested=requested, live=live)
+    )
+    # While a pod is missing, so is its evidence. Forgetting it would have it reported again.
+    kept = snapshot.cluster.status.admission_overrides if any(not g.pod for g in snapshot.members) else None
+    return list(dict.fromkeys([*(kept or ()), *found]))[:_MOST_GROUPS_IN_DETAIL]
+
+
+def _field_changes(changes: Iterable[Change]) -> list[FieldChange]:
+    return [FieldChange(**asdict(change)) for change in changes]

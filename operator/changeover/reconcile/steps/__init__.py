@@ -1,0 +1,39 @@
+"""The sub-reconcilers, in the order that they run. A pass ends with the first that has something to do."""
+
+from collections.abc import Callable, Iterable
+
+from changeover.reconcile.actions import Outcome
+from changeover.reconcile.snapshot import Snapshot
+from changeover.reconcile.steps.adopt_orphans import adopt_orphans
+from changeover.reconcile.steps.advance_turns import advance_turns
+from changeover.reconcile.steps.apply_retention import apply_retention
+from changeover.reconcile.steps.check_cluster import check_cluster
+from changeover.reconcile.steps.clear_ended_pods import clear_ended_pods
+from changeover.reconcile.steps.create_pods import create_pods
+from changeover.reconcile.steps.expand_claims import expand_claims
+from changeover.reconcile.steps.keep_records import keep_records
+from changeover.reconcile.steps.prune_revisions import prune_revisions
+from changeover.reconcile.steps.replace_misconfigured_process_groups import (
+    replace_misconfigured_process_groups,
+)
+from changeover.reconcile.steps.save_revision import save_revision
+from changeover.reconcile.steps.scale_down import scale_down
+from changeover.reconcile.steps.tidy_copies import tidy_copies
+
+SubReconciler = Callable[[Snapshot], Iterable[Outcome]]
+
+SUB_RECONCILERS: tuple[SubReconciler, ...] = (
+    check_cluster,
+    adopt_orphans,
+    save_revision,
+    tidy_copies,
+    keep_records,
+    apply_retention,
+    expand_claims,
+    clear_ended_pods,
+    advance_turns,
+    create_pods,
+    scale_down,
+    replace_misconfigured_process_groups,
+    prune_revisions,
+)

@@ -1,0 +1,152 @@
+"""Brings each group in flight back: prepares its claims, starts its pod, and lands or repairs it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from changeover.api.reasons import Reason
+from changeover.api.spec import Strategy
+from changeover.reconcile import hooks, turns, waits
+from changeover.reconcile.actions import Act, Create, Outcome, Wait, act
+from changeover.reconcile.build.claims import handed_over, missing_claims, save_all, save_turn
+from changeover.reconcile.build.pods import group_pod
+from changeover.reconcile.drift import changes_between
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.helper_results import for_helper, for_retry, result_of
+from changeover.reconcile.names_in_use import names_are_free
+from changeover.reconcile.needs import Need, failure_of, flag_is_off, need_of
+from changeover.reconcile.objects import Kind, Revision
+from changeover.reconcile.order import behind_those_in_flight
+from changeover.reconcile.pod import Pod
+from changeover.reconcile.questions import Progress
+from changeover.reconcile.records import Turn
+from changeover.reconcile.reports import turn_ends
+from changeover.reconcile.snapshot import Snapshot
+from changeover.reconcile.strategies import METHODS
+
+_PROGRESS_SECONDS = 5
+
+
+def advance_turns(snapshot: Snapshot) -> Iterator[Outcome]:
+    for group in reversed(snapshot.flying):
+        assert group.turn
+        for outcome in _advance(snapshot, group, group.turn):
+            yield outcome
+            # Two repairs decided from one snapshot would each think that it is the only one.
+            if isinstance(outcome, Act) and outcome.confirm and not snapshot.is_refused(outcome):
+                return
+
+
+def _advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Iterator[Outcome]:
+    pod, helper = group.pod, group.helper
+    if turn.method is Strategy.MIGRATE:
+        yield from filter(None, [METHODS[turn.method].advance(snapshot, group, turn)])
+    elif (holder := pod or helper) and holder.deleted:
+        yield waits.for_termination(snapshot, group, holder)
+    elif helper:
+        is_done = helper.task and helper.task.key == turn.id and result_of(helper)
+        yield (is_done and METHODS[turn.method].advance(snapshot, group, turn)) or _running(
+            snapshot, group, helper
+        )
+    elif group.available and snapshot.usable:
+        unhealthy = hooks.healthy(snapshot, group, "landing")
+        repair = (
+            _repair(snapshot, group, turn) if unhealthy and unhealthy.reason is not Reason.CHECKING else None
+        )
+        yield from filter(None, (repair, unhealthy)) if unhealthy else [_land(snapshot, group, turn)]
+    else:
+        repair = _repair(snapshot, group, turn)
+        yield from filter(None, [repair])
+        # While a repair is blocked, the frozen turn goes on: the group is better up than down.
+        if isinstance(repair, Act) and not snapshot.is_refused(repair):
+            return
+        if not (isinstance(repair, Wait) and repair.reason is Reason.CHECKING):
+            yield waits.for_availability(snapshot, group) if pod else _bring_back(snapshot, group, turn)
+
+
+def _running(snapshot: Snapshot, group: ProcessGroup, helper: Pod) -> Wait:
+    if not helper.task or helper.task.role != "copy" or helper.phase != "Running":
+        return for_helper(group, helper)
+    writers = [
+        name
+        for name in helper.task.containers
+        if name.startswith("write") and name not in (helper.exits or {})
+    ]
+    question = Progress(helper.name, helper.uid, writers[0] if writers else helper.task.containers[-1])
+    answer = snapshot.answers.get(question)
+    message = (answer.text if answer and answer.ok else "") or "its copy is starting"
+    if answer and snapshot.now < answer.at + _PROGRESS_SECONDS:
+        return Wait(Reason.COPYING, message, group.id, answer.at + _PROGRESS_SECONDS)
+    return Wait(Reason.COPYING, message, group.id, asks=(question,))
+
+
+def _bring_back(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
+    if turn.stuck and (failure := failure_of(snapshot, group)):
+        return for_retry(group, failure)
+    revision = snapshot.revisions.get(turn.target)
+    if turn.stuck or revision is None:
+        return Wait(
+            Reason.GROUP_UNAVAILABLE,
+            "it cannot go back, and waits to be sent to the newest revision",
+            group.id,
+        )
+    if wait := waits.for_claims(group) or names_are_free(snapshot, group):
+        return wait
+    if outcome := METHODS[turn.method].advance(snapshot, group, turn):
+        return outcome
+    claims = missing_claims(snapshot, group, turn.target, turn.requested, turn.admitted)
+    return act(group.id, *claims, Create(Kind.POD, group_pod(snapshot, group, revision, turn.id)))
+
+
+def _land(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Act:
+    records = {
+        name: replace(handed_over(claim.record, turn.target, turn.requested, turn.admitted), served=True)
+        for name, claim in group.claims.items()
+    }
+    reports = [] if turn.returning else [turn_ends(snapshot, group, turn, "Succeeded")]
+    return act(group.id, *save_all(snapshot, group, None, records), *reports)
+
+
+def _repair(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:
+    """Send the group somewhere else, if the spec no longer asks for what its turn does."""
+    if not snapshot.usable or (snapshot.goal.covers(turn.goal) and turn.target in snapshot.revisions):
+        return None
+    target = _target(snapshot, group, turn)
+    identity = snapshot.identity(target)
+    # The flag and a pause guard a new identity. They must never trap a group on a broken one.
+    if changes_between(turn.origin_identity, identity):
+        if changes_between(turn.requested, identity) and not snapshot.policy.replace:
+            return flag_is_off(group)
+        if snapshot.spec.replacement.paused:
+            return Wait(Reason.PAUSED, "spec.replacement.paused is set", group.id)
+    need = need_of(snapshot, group, target)
+    new = turns.rehearse(snapshot, group, need or Need(Reason.TEMPLATE_CHANGED), target)
+    if isinstance(new, Wait):
+        return new
+    if (
+        new.method is Strategy.KEEP
+        and (need is None or (not group.pod and new.target == turn.target))
+        and not group.half_prepared
+    ):
+        # Nothing more has to go down or be prepared: the same turn ends at the new target.
+        gives_up = new.target != turn.target and not turn.returning
+        reports = [turn_ends(snapshot, group, turn, "Superseded")] if gives_up else []
+        same = replace(new, id=turn.id, started=turn.started, reason=turn.reason, changes=turn.changes)
+        return act(
+            group.id,
+            save_turn(snapshot, group, replace(same, returning=gives_up or turn.returning)),
+            *reports,
+        )
+    return (behind_those_in_flight(snapshot, group) if group.pod else None) or turns.begin(
+        snapshot, group, new
+    )
+
+
+def _target(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Revision:
+    """A group that the partition has overtaken goes back to where it came from, not on to a new revision."""
+    if (
+        group.position is not None
+        and group.position < snapshot.partition
+        and turn.target != snapshot.update.name
+    ):
+        return snapshot.revisions.get(turn.origin or "", snapshot.update)
+    return snapshot.update

@@ -1,0 +1,29 @@
+"""Applies persistentVolumeClaimRetentionPolicy. No other sub-reconciler lets go of a group's data."""
+
+from collections.abc import Iterator
+
+from changeover.reconcile.actions import Delete, Outcome, Patch, act
+from changeover.reconcile.build.claims import dies_with_cluster
+from changeover.reconcile.snapshot import Snapshot
+
+
+def apply_retention(snapshot: Snapshot) -> Iterator[Outcome]:
+    owned = dies_with_cluster(snapshot)
+    for claim in snapshot.claims:
+        if claim.controller and not owned:
+            yield act(None, Patch(claim, {"metadata": {"ownerReferences": list(claim.other_owners)}}))
+        elif owned and not claim.controller and not claim.deleted and snapshot.usable:
+            owners = [*claim.other_owners, snapshot.cluster.owner_reference]
+            # An orphaning deletion of the cluster takes the reference away too, and must not be undone.
+            yield act(None, Patch(claim, {"metadata": {"ownerReferences": owners}}), confirm=True)
+    if not snapshot.usable or snapshot.spec.persistent_volume_claim_retention_policy.when_scaled != "Delete":
+        return
+    for group in snapshot.surplus:
+        # The policy must say Delete both now and when the group was removed, as for a StatefulSet.
+        spent = [
+            claim
+            for claim in group.claims.values()
+            if claim.record.expendable and claim.record.departed != "Leaving" and not claim.deleted
+        ]
+        if spent and not group.pod and not group.helper:
+            yield act(group.id, *map(Delete, spent), confirm=True)

@@ -1,0 +1,63 @@
+"""Deletes pods that will never run again: members that failed, and helpers that nothing waits for."""
+
+from collections.abc import Iterator
+
+from changeover.api import names
+from changeover.api.reasons import Reason
+from changeover.reconcile.actions import Delete, Outcome, Report, Wait, act
+from changeover.reconcile.build.claims import annotate
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.helper_results import result_of
+from changeover.reconcile.pod import Pod
+from changeover.reconcile.preflight import check_key
+from changeover.reconcile.reports import RECREATE
+from changeover.reconcile.snapshot import Snapshot
+
+_SHORTEST_LIFE_SECONDS = 5
+
+
+def clear_ended_pods(snapshot: Snapshot) -> Iterator[Outcome]:
+    for group in snapshot.groups:
+        pod, helper = group.pod, group.helper
+        if pod and pod.ended and not pod.deleted:
+            # A node that rejects the pod at once would otherwise have it recreated without pause.
+            if snapshot.now < (moment := pod.created + _SHORTEST_LIFE_SECONDS):
+                yield Wait(Reason.GROUP_UNAVAILABLE, "its pod has failed", group.id, moment)
+            else:
+                report = Report(
+                    RECREATE, Reason.POD_FAILED, group.id, {}, pod.trouble or pod.phase, pod.uid, warning=True
+                )
+                yield act(group.id, report, Delete(pod))
+        if helper and helper.task and not helper.deleted:
+            stale = not group.turn or helper.task.key != group.turn.id
+            unwanted = (
+                stale
+                or helper.task.image != snapshot.policy.helper_image
+                or _goal_has_changed(snapshot, group)
+            )
+            # A helper that runs is left to finish. One that cannot start must not block a revert.
+            if (stale and result_of(helper)) or (unwanted and helper.phase == "Pending" and helper.trouble):
+                yield act(group.id, Delete(helper))
+    for pod in snapshot.pods:
+        if pod.task and pod.task.role == "check" and not pod.deleted and snapshot.usable:
+            yield from _collect_check(snapshot, pod, pod.task.key)
+
+
+def _goal_has_changed(snapshot: Snapshot, group: ProcessGroup) -> bool:
+    return snapshot.usable and group.turn is not None and group.turn.goal.digest != snapshot.goal.digest
+
+
+def _collect_check(snapshot: Snapshot, pod: Pod, key: str) -> Iterator[Outcome]:
+    result = result_of(pod)
+    if key != check_key(snapshot) or key == snapshot.update.helper_checked:
+        yield act(None, Delete(pod))
+    elif result and result.code == 0:
+        yield act(None, annotate(snapshot.update, {names.HELPER_CHECKED: key}), Delete(pod))
+    elif result and not pod.exits:
+        # The node turned it away, which says nothing about the image.
+        moment = pod.created + _SHORTEST_LIFE_SECONDS
+        yield (
+            act(None, Delete(pod))
+            if moment <= snapshot.now
+            else Wait(Reason.CHECKING, "a check is under way", until=moment)
+        )

@@ -1,0 +1,154 @@
+"""Creates the pods that members lack: new groups on the newest revision, and lost pods as they were."""
+
+from collections.abc import Iterator
+
+from changeover.api.reasons import Reason
+from changeover.reconcile import hooks, preflight, turns, waits
+from changeover.reconcile.actions import Act, Create, Outcome, Wait, act
+from changeover.reconcile.asking import consult, patience
+from changeover.reconcile.build.claims import amend, missing_claims
+from changeover.reconcile.build.pods import group_pod
+from changeover.reconcile.drift import changes_between
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.names_in_use import names_are_free
+from changeover.reconcile.needs import failure_of, hold_on, need_of
+from changeover.reconcile.objects import Kind, Revision, seconds
+from changeover.reconcile.questions import Answer
+from changeover.reconcile.snapshot import Snapshot
+
+_MAY_PASS = (Reason.CHECKING, Reason.HELPER_RUNNING, Reason.CLAIM_UNBOUND)
+
+
+def create_pods(snapshot: Snapshot) -> Iterator[Outcome]:
+    ordered = snapshot.spec.pod_management_policy == "OrderedReady"
+    ahead: ProcessGroup | None = None
+    for group in snapshot.members:
+        if group.in_flight and not (group.turn and group.turn.stage in ("Joining", "Withdrawing", "Leaving")):
+            continue
+        if group.helper or (group.pod and (group.pod.deleted or not _has_departed(group))):
+            if not group.available:
+                yield waits.for_availability(snapshot, group)
+        elif ahead and not group.pod:
+            yield Wait(Reason.OTHER_GROUP_UNAVAILABLE, f"{ahead.id} is not available", group.id)
+        elif wait := None if group.pod else waits.for_claims(group) or names_are_free(snapshot, group):
+            yield wait
+        else:
+            outcome = _turn_by_deletion(snapshot, group) or _create(snapshot, group)
+            yield outcome
+            if isinstance(outcome, Act) and outcome.confirm and not snapshot.is_refused(outcome):
+                # It begins a turn, and the next group must see that.
+                return
+            if _joins(snapshot, group):
+                # Quorum software takes one new member at a time.
+                ahead = ahead or group
+        if ordered and not group.available:
+            ahead = ahead or group
+
+
+def _has_departed(group: ProcessGroup) -> bool:
+    return any(claim.record.departed for claim in group.claims.values())
+
+
+def _joins(snapshot: Snapshot, group: ProcessGroup) -> bool:
+    """Whether it is new to a running cluster, or has left it."""
+    if not snapshot.hooks.join or ((record := group.record) and record.departed in (None, "Stopped")):
+        return False
+    return any(
+        other is not group
+        and (other.available or (other.record and other.record.served and other.record.departed != "Left"))
+        for other in snapshot.members
+    )
+
+
+def _turn_by_deletion(snapshot: Snapshot, group: ProcessGroup) -> Outcome | None:
+    """Under OnDelete this is the group's turn. If it cannot be taken now, the pod comes back as it was."""
+    if not snapshot.on_delete or not snapshot.usable or group.pod or group.turn or _has_departed(group):
+        return None
+    need = need_of(snapshot, group)
+    if (
+        need is None
+        or hold_on(snapshot, group, need)
+        or any(failure_of(snapshot, other) for other in snapshot.members)
+    ):
+        return None
+    turn = turns.rehearse(snapshot, group, need, snapshot.update)
+    if not isinstance(turn, Wait) and turn.reason is not Reason.TEMPLATE_CHANGED and snapshot.flying:
+        return None
+    outcome = turn if isinstance(turn, Wait) else turns.begin(snapshot, group, turn)
+    if isinstance(outcome, Act):
+        return None if snapshot.is_refused(outcome) else outcome
+    waiting = reported.waiting_for if (reported := snapshot.reported.get(group.id)) else None
+    since = (waiting and seconds(waiting.since)) or snapshot.now
+    return outcome if outcome.reason in _MAY_PASS and snapshot.now < since + snapshot.deadline else None
+
+
+def _create(snapshot: Snapshot, group: ProcessGroup) -> Outcome:
+    revision = _revision_for(snapshot, group)
+    if revision is None:
+        cause = (
+            "its claims are not prepared for any known revision"
+            if group.claims
+            else "the spec cannot be used"
+        )
+        return Wait(Reason.GROUP_UNAVAILABLE, f"it cannot start: {cause}", group.id)
+    owners = requested = snapshot.identity(revision)
+    if record := group.record:
+        requested, owners = record.requested, record.owners
+    elif snapshot.desired.claim_templates:
+        # Claims tie a group to its revision, so none are made for a pod that cannot be.
+        question = preflight.template_dry_run(snapshot, revision)
+        answer = consult(snapshot, question, group.id, _refusal, patience(snapshot))
+        if isinstance(answer, Wait):
+            return answer
+        owners = answer.admitted.without_injected(requested) if answer.admitted else requested
+    if _joins(snapshot, group):
+        starting = (
+            o
+            for o in snapshot.members
+            if o is not group and o.pod and o.pod.never_ready and not (o.record and o.record.served)
+        )
+        if other := next(starting, None):
+            return Wait(Reason.OTHER_GROUP_UNAVAILABLE, f"{other.id} is still joining", group.id)
+        if wait := hooks.join(snapshot, group):
+            return wait
+    returns = amend(group, departed=None, expendable=False, revision=revision.name)
+    if group.pod:
+        return act(group.id, *returns)
+    claims = missing_claims(snapshot, group, revision.name, requested, owners)
+    return act(group.id, *returns, *claims, Create(Kind.POD, group_pod(snapshot, group, revision)))
+
+
+def _refusal(answer: Answer) -> tuple[Reason, str]:
+    return Reason.REQUEST_REFUSED, f"its pod would be refused: {answer.text}"
+
+
+def _revision_for(snapshot: Snapshot, group: ProcessGroup) -> Revision | None:
+    update, record = snapshot.update, group.record
+    newest = snapshot.usable and (group.position or 0) >= snapshot.partition
+    if record is None and snapshot.desired.claim_templates:
+        return None if not snapshot.usable else update if newest else snapshot.current
+    if record is None:
+        return _revision_without_claims(snapshot, group, newest)
+    if group.half_prepared:
+        return None
+    own = snapshot.revisions.get(snapshot.revision_name(group) or "")
+    # Only a lost pod must come back as it was. One that was scaled away keeps just its identity.
+    free = own is None or (
+        not group.pod and record.departed and newest and not snapshot.spec.replacement.paused
+    )
+    if free and snapshot.usable and not changes_between(record.requested, snapshot.identity(update)):
+        return update
+    return own
+
+
+def _revision_without_claims(snapshot: Snapshot, group: ProcessGroup, newest: bool) -> Revision | None:
+    """StatefulSet's rule, except that a revision that waits for the flag or a pause is not let in."""
+    reported = snapshot.reported.get(group.id)
+    before = snapshot.revisions.get((reported and reported.revision) or "", snapshot.current)
+    if not snapshot.usable:
+        return before if before.uid and reported else None
+    if not newest:
+        return snapshot.current
+    changed = changes_between(snapshot.identity(before), snapshot.identity(snapshot.update))
+    held = snapshot.spec.replacement.paused or (changed and (not snapshot.policy.replace or snapshot.flying))
+    return before if held else snapshot.update

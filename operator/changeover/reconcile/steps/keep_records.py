@@ -1,0 +1,55 @@
+"""Keeps what claims record in step with what has happened to their groups."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from changeover.reconcile.actions import Outcome, act
+from changeover.reconcile.build.claims import handed_over, rewrite, save_turn
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.records import ClaimRecord
+from changeover.reconcile.snapshot import Snapshot
+
+
+def keep_records(snapshot: Snapshot) -> Iterator[Outcome]:
+    remembered = _retired_ordinals_to_remember(snapshot)
+    for group in snapshot.groups:
+        if group.turn and not group.in_flight:
+            # The turn was saved and the eviction did not follow. It is decided afresh.
+            yield act(group.id, save_turn(snapshot, group, None), confirm=True)
+        elif not group.turn and not group.is_successor:
+            patches = [
+                patch
+                for claim in group.claims.values()
+                for patch in rewrite(
+                    claim, _updated(snapshot, group, claim.record, remembered.get(group.ordinal, set()))
+                )
+            ]
+            if patches:
+                yield act(group.id, *patches)
+
+
+def _updated(snapshot: Snapshot, group: ProcessGroup, record: ClaimRecord, retired: set[int]) -> ClaimRecord:
+    pod = group.pod
+    if pod and not pod.deleted and not record.preparing:
+        # Until a group has served, its first pod shows what admission made of the identity.
+        if not record.served and pod.live != record.owners:
+            record = handed_over(record, record.revision, record.requested, pod.live)
+        if pod.revision and pod.revision != record.revision:
+            record = handed_over(record, pod.revision, pod.requested, pod.live)
+    if group.available and not record.served:
+        record = replace(record, served=True)
+    if record.failure and snapshot.usable and not snapshot.goal.covers(record.failure.goal):
+        record = replace(record, failure=None)
+    if not retired.issubset(record.retired_ordinals):
+        record = replace(record, retired_ordinals=tuple(sorted(retired.union(record.retired_ordinals))))
+    return record
+
+
+def _retired_ordinals_to_remember(snapshot: Snapshot) -> dict[int, set[int]]:
+    """Two members remember each: the next above it, which scaling down removes last, and the highest."""
+    keepers: dict[int, set[int]] = {}
+    for retired in snapshot.retired:
+        above = [group.ordinal for group in snapshot.members if group.ordinal > retired and group.claims]
+        for ordinal in above[:1] + above[-1:]:
+            keepers.setdefault(ordinal, set()).add(retired)
+    return keepers

@@ -1,0 +1,81 @@
+"""Compares each group with the spec and begins the next restart or replacement."""
+
+from collections.abc import Iterator
+
+from changeover.api.reasons import Reason
+from changeover.reconcile import order, preflight, turns
+from changeover.reconcile.actions import Outcome, Wait
+from changeover.reconcile.asking import consult
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.helper_results import for_retry
+from changeover.reconcile.needs import Need, failure_of, hold_on, need_of
+from changeover.reconcile.questions import Answer
+from changeover.reconcile.snapshot import Snapshot
+
+
+def replace_misconfigured_process_groups(snapshot: Snapshot) -> Iterator[Outcome]:
+    if not snapshot.usable:
+        return
+    failures = [
+        for_retry(group, failure) for group in snapshot.members if (failure := failure_of(snapshot, group))
+    ]
+    yield from failures
+    needs: dict[str, Need] = {}
+    outdated: list[ProcessGroup] = []
+    held = []
+    for group in reversed(snapshot.members):
+        if group.in_flight or (need := need_of(snapshot, group)) is None:
+            continue
+        needs[group.id] = need
+        if hold := hold_on(snapshot, group, need):
+            held.append(hold)
+        elif snapshot.on_delete and not _cannot_come_back(snapshot, group):
+            held.append(Wait(Reason.WAITING_FOR_DELETION, "delete its pod to begin its turn", group.id))
+        else:
+            outdated.append(group)
+    if held and (wait := _template_is_valid(snapshot)):
+        yield wait
+    if snapshot.on_delete and not failures and not snapshot.flying:
+        yield from _warn_before_deletion(snapshot, held, needs)
+    yield from held
+    if outdated and not failures:
+        outcome = _next(snapshot, outdated, needs)
+        yield outcome
+        if moment := min(order.deadlines(snapshot, outdated), default=None):
+            yield Wait(Reason.WAITING_FOR_TURN, "another group goes first", outdated[0].id, moment)
+
+
+def _cannot_come_back(snapshot: Snapshot, group: ProcessGroup) -> bool:
+    """It has no pod to delete, and will get none without a turn."""
+    return not group.pod and turns.serves_no_one(snapshot, group)
+
+
+def _next(snapshot: Snapshot, outdated: list[ProcessGroup], needs: dict[str, Need]) -> Outcome:
+    group = order.next_turn(snapshot, [group for group in outdated if not group.helper] or outdated)
+    if isinstance(group, Wait):
+        return group
+    if group.helper:
+        return Wait(Reason.HELPER_RUNNING, "an earlier helper is still running", group.id)
+    turn = turns.rehearse(snapshot, group, needs[group.id], snapshot.update)
+    return turn if isinstance(turn, Wait) else turns.begin(snapshot, group, turn)
+
+
+def _template_is_valid(snapshot: Snapshot) -> Wait | None:
+    """A misspelt field is named even while no group may move."""
+
+    def refusal(answer: Answer) -> tuple[Reason, str] | None:
+        invalid = answer.code in (400, 422) and "denied" not in answer.text
+        return (Reason.INVALID_SPEC, f"spec.template: {answer.text}") if invalid else None
+
+    answer = consult(snapshot, preflight.template_dry_run(snapshot, snapshot.update), None, refusal)
+    return answer if isinstance(answer, Wait) else None
+
+
+def _warn_before_deletion(snapshot: Snapshot, held: list[Wait], needs: dict[str, Need]) -> Iterator[Wait]:
+    """Under OnDelete a person takes the pod down, and should know beforehand if its turn would be blocked."""
+    name = next((wait.group for wait in held if wait.reason is Reason.WAITING_FOR_DELETION), None)
+    for group in snapshot.members:
+        if group.id == name and isinstance(
+            wait := turns.rehearse(snapshot, group, needs[name], snapshot.update), Wait
+        ):
+            yield wait

@@ -1,0 +1,262 @@
+"""Copy: the data goes to new claims, without root, and is verified before one write switches to them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from changeover.api import names
+from changeover.api.names import Json
+from changeover.api.reasons import Reason
+from changeover.reconcile import preflight
+from changeover.reconcile.actions import Create, Delete, Outcome, Wait, act
+from changeover.reconcile.build.claims import (
+    annotate,
+    claim_name,
+    new_claim,
+    new_record,
+    rewrite,
+    turn_holder,
+)
+from changeover.reconcile.build.helpers import helper_container, helper_pod, mount_path
+from changeover.reconcile.build.pods import claim_volumes
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.helper_results import go_back, helper_failed, owners_found, result_of
+from changeover.reconcile.identity import Identity
+from changeover.reconcile.objects import Claim, Kind
+from changeover.reconcile.ownership import Unmappable, owner_map
+from changeover.reconcile.pod import Pod
+from changeover.reconcile.records import Failure, Turn, encode
+from changeover.reconcile.snapshot import Snapshot
+from changeover.reconcile.strategies import keep
+
+_WAY_OUT = (
+    "Copy reads as the old user, which is root if that was unset. Relax the policy for the move, "
+    "or first name the image's user in runAsUser under the strategy Keep"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _User:
+    uid: int
+    gid: int | None
+
+
+def rehearse(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Wait | None:
+    for name in turn.moves:
+        if snapshot.desired.claim_templates[name]["spec"].get("volumeMode") == "Block":
+            message = f"the claim template {name} is a block device, which Copy never touches. Use Migrate, or revert it"
+            return Wait(Reason.CLAIM_CHANGE_NEEDS_NEW_CLAIMS, message, group.id)
+    try:
+        helpers = [_copy_helper(snapshot, group, turn)]
+        if not _is_bound(group, turn):
+            helpers += [] if _binder(snapshot, group) else [_bind_helper(snapshot, group, turn)]
+    except Unmappable as error:
+        return Wait(error.reason, str(error), group.id)
+    return preflight.helpers_admitted(snapshot, group, helpers, _WAY_OUT) or preflight.claims_admitted(
+        snapshot, group, _missing_claims(snapshot, group, turn)
+    )
+
+
+def stage(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:
+    """Bind the new claims, empty, on the old pod's node, and let the kubelet give them to the new fsGroup."""
+    if _is_bound(group, turn):
+        return None
+    if outcome := preflight.helper_image_has_run(snapshot, group):
+        return outcome
+    if missing := _missing_claims(snapshot, group, turn):
+        return act(group.id, *missing)
+    binder, staged = _binder(snapshot, group), _staged(group, turn).values()
+    if binder is None:
+        return act(group.id, Create(Kind.POD, _bind_helper(snapshot, group, turn)))
+    result = None if binder.deleted else result_of(binder)
+    if result is None:
+        listed = ", ".join(claim.name for claim in staged)
+        message = (
+            f"the new claims {listed} are not ready: the pod {binder.name} {binder.trouble or 'is starting'}"
+        )
+        return Wait(Reason.CLAIM_UNBOUND, message, group.id)
+    if result.code and (holder := turn_holder(group)):
+        failure = f"its new claims cannot be used: {result.message}"
+        failed = rewrite(holder, replace(holder.record, failure=Failure(turn.goal, failure)))
+        return act(group.id, *failed, helper_failed(group, failure, binder.uid), Delete(binder))
+    return act(
+        group.id,
+        *(p for claim in staged for p in rewrite(claim, replace(claim.record, staged="Bound"))),
+        Delete(binder),
+    )
+
+
+def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:
+    if all(_is_copied(group.claims.get(name), turn) for name in turn.moves):
+        return act(group.id, Delete(group.helper)) if group.helper else keep.advance(snapshot, group, turn)
+    wanted = bool(snapshot.problems) or snapshot.goal.digest == turn.goal.digest
+    if not wanted or not _is_bound(group, turn) or any(name not in group.claims for name in turn.moves):
+        return go_back(snapshot, group, turn)
+    if group.helper is None:
+        return act(group.id, Create(Kind.POD, _copy_helper(snapshot, group, turn)))
+    result = result_of(group.helper)
+    assert result, "only a finished helper is collected"
+    if result.code:
+        return go_back(snapshot, group, turn, f"its copy failed: {result.message}")
+    # Success means that the writer has compared every file with the source. Nothing else may lead here:
+    # a database starts happily on an empty claim.
+    found, holder = owners_found(result, turn), turn_holder(group)
+    staged = _staged(group, turn)
+    switch = staged.get(holder.record.template if holder else "") or next(iter(staged.values()))
+    patches = []
+    for name, claim in sorted(staged.items(), key=lambda item: item[1] is switch):
+        source = group.claims[name].record
+        unknown = not all(c.user and c.group is not None for c in source.owners.owners_of(name))
+        record = replace(
+            claim.record, found=found.get(name) if unknown else source.found, served=source.served
+        )
+        if claim is switch:
+            takes_turn = {names.TURN: encode(turn)} if holder and holder.record.template == name else {}
+            patches.append(
+                annotate(claim, {names.CLAIM_RECORD: encode(replace(record, staged=None)), **takes_turn})
+            )
+        else:
+            patches += rewrite(claim, record)
+    return act(group.id, *patches, Delete(group.helper), confirm=True)
+
+
+def binder_name(group: ProcessGroup) -> str:
+    return f"{group.id}-bind"
+
+
+def _is_copied(claim: Claim | None, turn: Turn) -> bool:
+    return claim is not None and claim.record.copied_for == turn.id
+
+
+def _staged(group: ProcessGroup, turn: Turn) -> dict[str, Claim]:
+    return {
+        claim.record.template: claim
+        for claim in group.staged
+        if not claim.deleted and claim.record.copied_for == turn.id and claim.record.owners == turn.admitted
+    }
+
+
+def _is_bound(group: ProcessGroup, turn: Turn) -> bool:
+    staged = _staged(group, turn)
+    return staged.keys() == set(turn.moves) and all(c.record.staged == "Bound" for c in staged.values())
+
+
+def _binder(snapshot: Snapshot, group: ProcessGroup) -> Pod | None:
+    return next((pod for pod in snapshot.pods if pod.name == binder_name(group)), None)
+
+
+def _generation(group: ProcessGroup, turn: Turn) -> int:
+    return next((claim.record.generation for claim in _staged(group, turn).values()), group.next_generation)
+
+
+def _missing_claims(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> list[Create]:
+    records = [
+        new_record(snapshot, name, group.ordinal, turn.target, turn.requested, turn.admitted)
+        for name in turn.moves
+        if name not in _staged(group, turn)
+    ]
+    generation = _generation(group, turn)
+    return [
+        new_claim(
+            snapshot, group, replace(record, generation=generation, staged="Created", copied_for=turn.id)
+        )
+        for record in records
+    ]
+
+
+def _new_volumes(group: ProcessGroup, turn: Turn) -> list[Json]:
+    generation = _generation(group, turn)
+    return claim_volumes(
+        {f"new-{index}": claim_name(name, group, generation) for index, name in enumerate(turn.moves)}
+    )
+
+
+def _one_user(name: str, identity: Identity) -> _User | None:
+    """None if it is unknown or root. A root container beside one user, such as an init container, does not count."""
+    owners = [container for container in identity.owners_of(name) if container.user]
+    if len({container.user for container in owners}) > 1:
+        message = (
+            f"several users write to the claim {name}, and Copy gives all files to one. Use Reown or Migrate"
+        )
+        raise Unmappable(Reason.OWNER_MAPPING_AMBIGUOUS, message)
+    return next((_User(container.user or 0, container.group) for container in owners), None)
+
+
+def _writer(claim: Claim, turn: Turn) -> _User:
+    name, record = claim.record.template, claim.record
+    if user := _one_user(name, turn.admitted):
+        return user
+    # This raises OwnerUnknown if a known user becomes unset with no record of who that was.
+    owner_map(name, [record.owners], turn.admitted, record.found)
+    if record.found:
+        return _User(record.found.user, record.found.group)
+    if any(container.user is None for container in turn.admitted.owners_of(name)):
+        message = (
+            f"runAsUser is unset, so Copy cannot tell whom to give the files of {name} to. Set runAsUser"
+        )
+        raise Unmappable(Reason.OWNER_UNKNOWN, message)
+    return _User(0, None)
+
+
+def _bind_helper(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Json:
+    containers = []
+    for index, name in enumerate(turn.moves):
+        user = _writer(group.claims[name], turn)
+        command, mounts = ["bind", mount_path(name)], {name: f"new-{index}"}
+        containers.append(
+            helper_container(f"bind-{index}", command, user=user.uid, group=user.gid, mounts=mounts)
+        )
+    context = {} if turn.admitted.fs_group is None else {"fsGroup": turn.admitted.fs_group}
+    return helper_pod(
+        snapshot,
+        snapshot.revisions.get(turn.target, snapshot.update),
+        binder_name(group),
+        "bind",
+        turn.id,
+        containers,
+        volumes=_new_volumes(group, turn),
+        context=context,
+        node=turn.node,
+    )
+
+
+def _copy_helper(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Json:
+    sources = {name: group.claims[name] for name in turn.moves}
+    containers = []
+    for index, (name, claim) in enumerate(sources.items()):
+        # Files that an unfinished Reown left with two owners can be read only by root.
+        reader = (not claim.record.preparing and _one_user(name, claim.record.owners)) or _User(0, 0)
+        for side, user, volume in (("read", reader, "old"), ("write", _writer(claim, turn), "new")):
+            containers.append(
+                helper_container(
+                    f"{side}-{index}",
+                    [f"copy-{side}", name, mount_path(name)],
+                    user=user.uid,
+                    group=user.gid,
+                    capabilities=() if user.uid else ("DAC_OVERRIDE",),
+                    mounts={name: f"{volume}-{index}"},
+                )
+            )
+    old = claim_volumes(
+        {f"old-{index}": claim.name for index, claim in enumerate(sources.values())}, readOnly=True
+    )
+    revision = snapshot.revisions.get(turn.target, snapshot.update)
+    context = {"supplementalGroups": _groups(snapshot, sources, turn)}
+    return helper_pod(
+        snapshot,
+        revision,
+        group.id,
+        "copy",
+        turn.id,
+        containers,
+        volumes=old + _new_volumes(group, turn),
+        context=context,
+    )
+
+
+def _groups(snapshot: Snapshot, sources: Mapping[str, Claim], turn: Turn) -> list[int]:
+    """Every group through which the old pod could read or the new one can write."""
+    groups = {turn.admitted.fs_group, *(claim.record.owners.fs_group for claim in sources.values())}
+    for name in (turn.target, *(claim.record.revision for claim in sources.values())):
+        if revision := snapshot.revisions.get(name):
+            groups.update(revision.template["spec"].get("securityContext", {}).get("supplementalGroups", ()))
+    return sorted(group for group in groups if group is not None)

@@ -1,0 +1,184 @@
+"""Migrate: a successor with a new ordinal and empty claims joins, and only then does the old group leave."""
+
+from dataclasses import replace
+from itertools import count
+
+from changeover.api.reasons import Reason
+from changeover.api.spec import Strategy
+from changeover.reconcile import hooks, preflight, waits
+from changeover.reconcile.actions import Create, Delete, Evict, Outcome, Report, Wait, act
+from changeover.reconcile.asking import consult
+from changeover.reconcile.build.claims import (
+    amend,
+    claim_name,
+    missing_claims,
+    retire,
+    save_turn,
+    turn_holder,
+)
+from changeover.reconcile.build.pods import group_pod
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.names_in_use import names_are_free
+from changeover.reconcile.objects import Kind
+from changeover.reconcile.questions import Lookup
+from changeover.reconcile.records import Turn
+from changeover.reconcile.reports import REMOVE, turn_ends
+from changeover.reconcile.snapshot import Snapshot
+
+
+def successor_for(snapshot: Snapshot) -> ProcessGroup:
+    """The ordinal that becomes a member when another is retired."""
+    ordinal = next(o for o in count(snapshot.members[-1].ordinal + 1) if o not in snapshot.retired)
+    known = next((group for group in snapshot.groups if group.ordinal == ordinal), None)
+    name = f"{snapshot.cluster.name}-{ordinal}"
+    return known or ProcessGroup(name, ordinal, None, True, None, None, {}, (), (), None, None, False)
+
+
+def rehearse(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Wait | None:
+    if wait := _requirements(snapshot, group):
+        return wait
+    successor = replace(successor_for(snapshot), claims={}, is_successor=True)
+    claims = missing_claims(snapshot, successor, turn.target, turn.requested, turn.admitted)
+    return preflight.extra_pod_admitted(snapshot, group, successor) or preflight.claims_admitted(
+        snapshot, group, claims
+    )
+
+
+def stage(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:
+    successor = successor_for(snapshot)
+    if successor.pod or successor.helper:
+        return Wait(Reason.WAITING_FOR_TURN, f"{successor.id} is being scaled down", group.id)
+    if successor.claims:
+        # Claims that scaling down left hold stale data, and a successor must start empty.
+        return act(
+            group.id, *(retire(claim, Strategy.MIGRATE) for claim in successor.claims.values()), confirm=True
+        )
+    wanted = [Lookup(Kind.CLAIM, claim_name(name, successor, 0)) for name in snapshot.desired.claim_templates]
+    for question in (Lookup(Kind.POD, successor.id), *wanted):
+        taken = (
+            Reason.NAME_CONFLICT,
+            f"its successor needs the name {question.name}, which is taken. Remove that {question.kind}",
+        )
+        if isinstance(answer := consult(snapshot, question, group.id, lambda _, taken=taken: taken), Wait):  # type: ignore[misc]
+            return answer
+    return None
+
+
+def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
+    successor = next(other for other in snapshot.groups if other.ordinal == turn.successor)
+    if snapshot.problems:
+        # A misspelt hook must not count as one that was removed.
+        return Wait(Reason.WAITING_FOR_TURN, "the spec is invalid", group.id)
+    if turn.stage == "Withdrawing":
+        return _withdraw(snapshot, group, turn, successor)
+    if turn.stage == "Joining" and (
+        snapshot.goal.digest != turn.goal.digest or turn.target not in snapshot.revisions
+    ):
+        return act(group.id, save_turn(snapshot, group, replace(turn, stage="Withdrawing")))
+    if outcome := _bring_in(snapshot, group, turn, successor):
+        return outcome
+    if turn.stage == "Joining":
+        wait = (
+            _requirements(snapshot, group)
+            or _may_shrink(snapshot, group, successor)
+            or hooks.healthy(snapshot, successor, "joined")
+            or (hooks.may_go_down(snapshot, group) if group.available else None)
+        )
+        leaving = save_turn(snapshot, group, replace(turn, stage="Leaving"))
+        return (
+            _for(group, wait)
+            if wait
+            else act(group.id, *amend(successor, served=True), leaving, confirm=True)
+        )
+    if turn.stage == "Leaving":
+        return hooks.leave(snapshot, group) or act(
+            group.id, save_turn(snapshot, group, replace(turn, stage="Left"))
+        )
+    if outcome := _remove_pod(snapshot, group, group, successor):
+        return outcome
+    # Retiring the claim that keeps the turn ends the turn, so that one comes last.
+    claims = sorted(group.claims.values(), key=lambda claim: claim is turn_holder(group))
+    return act(
+        group.id,
+        *(retire(claim, Strategy.MIGRATE) for claim in claims),
+        turn_ends(snapshot, group, turn, "Succeeded"),
+    )
+
+
+def _requirements(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
+    if not snapshot.hooks.healthy or not snapshot.hooks.leave:
+        message = "Migrate needs spec.replacement.hooks.healthy and leave, to know when the data has moved. Add them"
+        return Wait(Reason.PREFLIGHT_FAILED, message, group.id)
+    if snapshot.partition:
+        message = "Migrate gives groups new ordinals, so it cannot honour a partition. Remove the partition"
+        return Wait(Reason.PREFLIGHT_FAILED, message, group.id)
+    return None
+
+
+def _bring_in(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: ProcessGroup) -> Outcome | None:
+    if successor.pod:
+        return None
+    if wait := names_are_free(snapshot, successor):
+        return _for(group, wait)
+    # Its claims are made only after the join hook has passed, so they are the record that it has.
+    if wait := waits.for_claims(successor) or (None if successor.claims else hooks.join(snapshot, successor)):
+        return _for(group, wait)
+    claims = missing_claims(snapshot, successor, turn.target, turn.requested, turn.admitted)
+    pod = group_pod(snapshot, successor, snapshot.revisions.get(turn.target, snapshot.update))
+    return act(group.id, *claims, Create(Kind.POD, pod))
+
+
+def _may_shrink(snapshot: Snapshot, group: ProcessGroup, successor: ProcessGroup) -> Wait | None:
+    if not successor.available:
+        return waits.for_availability(snapshot, successor)
+    if group.pod and group.available:
+        return waits.for_others(snapshot, group) or preflight.budget_allows(snapshot, group, group.pod)
+    return None
+
+
+def _withdraw(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: ProcessGroup) -> Outcome:
+    pod, hook = successor.pod, snapshot.hooks.leave
+    has_left = successor.record is not None and successor.record.departed == "Left"
+    # A hook that runs in the successor itself has nowhere to run if that never started.
+    if not has_left and hook and (hook.run_in == "Peer" or (pod and pod.steady_at)):
+        wait = (waits.for_others(snapshot, successor) if successor.available else None) or hooks.leave(
+            snapshot, successor
+        )
+        if wait:
+            return _for(group, wait)
+    if successor.claims and not has_left:
+        report = Report(
+            REMOVE, turn.reason, successor.id, {"strategy": turn.strategy}, "it is withdrawn", f"{turn.id}w"
+        )
+        return act(group.id, report, *amend(successor, departed="Left"))
+    if outcome := _remove_pod(snapshot, group, successor, group):
+        return outcome
+    retired = [retire(claim, Strategy.MIGRATE) for claim in successor.claims.values()]
+    return act(
+        group.id, *retired, save_turn(snapshot, group, None), turn_ends(snapshot, group, turn, "Superseded")
+    )
+
+
+def _remove_pod(
+    snapshot: Snapshot, group: ProcessGroup, leaver: ProcessGroup, stayer: ProcessGroup
+) -> Outcome | None:
+    pod = leaver.pod
+    if pod is None:
+        return None
+    if pod.deleted:
+        return _for(group, waits.for_termination(snapshot, leaver, pod))
+    if not pod.ready:
+        return act(group.id, Delete(pod), confirm=True)
+    wait = (
+        waits.for_others(snapshot, leaver) if stayer.available else waits.for_availability(snapshot, stayer)
+    )
+    return _for(group, wait) if wait else act(group.id, Evict(pod), confirm=True)
+
+
+def _for(group: ProcessGroup, wait: Wait) -> Wait:
+    """A wait of the successor is a wait of the group in flight."""
+    return (
+        wait
+        if wait.group == group.id
+        else replace(wait, group=group.id, message=f"for {wait.group}, {wait.message}")
+    )

@@ -1,0 +1,164 @@
+"""Beginning a group's turn: what it will do, whether it may, and taking the pod down."""
+
+from dataclasses import replace
+
+from changeover.api.reasons import Reason
+from changeover.api.spec import Strategy
+from changeover.api.template import digest
+from changeover.reconcile import hooks, preflight, waits
+from changeover.reconcile.actions import Action, Delete, Evict, Outcome, Wait, act
+from changeover.reconcile.build.claims import save_turn
+from changeover.reconcile.drift import changes_between
+from changeover.reconcile.groups import ProcessGroup
+from changeover.reconcile.identity import Identity
+from changeover.reconcile.needs import Need, flag_is_off, identities_of
+from changeover.reconcile.objects import Kind, Revision
+from changeover.reconcile.ownership import files_change, users_change
+from changeover.reconcile.records import Turn
+from changeover.reconcile.reports import turn_begins, turn_ends
+from changeover.reconcile.snapshot import Snapshot
+from changeover.reconcile.strategies import METHODS
+from changeover.reconcile.strategies.migrate import successor_for
+
+_NEW_CLAIMS = (Strategy.COPY, Strategy.MIGRATE)
+
+
+def rehearse(snapshot: Snapshot, group: ProcessGroup, need: Need, target: Revision) -> Turn | Wait:
+    """The turn that the group would take, or what would block it. Nothing changes."""
+    if wait := waits.for_claims(group):
+        return wait
+    if need.moves and snapshot.strategy not in _NEW_CLAIMS and not group.in_flight:
+        message = (
+            f"its claims cannot be changed in place ({', '.join(map(str, need.changes))}). "
+            "Set spec.replacement.strategy to Copy or Migrate, or revert the claim template"
+        )
+        return Wait(Reason.CLAIM_CHANGE_NEEDS_NEW_CLAIMS, message, group.id)
+    admitted = preflight.admitted_identity(snapshot, group, target)
+    if isinstance(admitted, Wait):
+        return admitted
+    if (
+        not need.is_replacement
+        and (record := group.record)
+        and any(users_change(name, claim.record.owners, admitted) for name, claim in group.claims.items())
+    ):
+        # Admission gives the new pod another user than the old one. A mere restart would lock it out.
+        need = Need(Reason.FILE_SECURITY_CONTEXT_CHANGED, changes_between(record.owners, admitted))
+        if not snapshot.policy.replace:
+            return flag_is_off(group)
+    turn = _draft(snapshot, group, need, target, admitted)
+    return METHODS[turn.method].rehearse(snapshot, group, turn) or turn
+
+
+def begin(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
+    """The next step towards a rehearsed turn. The last one takes the group down."""
+    if outcome := METHODS[turn.method].stage(snapshot, group, turn):
+        return outcome
+    pod = group.pod if group.pod and not group.pod.deleted else None
+    if group.available and (wait := waits.for_others(snapshot, group)):
+        return wait
+    actions: list[Action] = [turn_begins(snapshot, group, turn)]
+    if turn.method is Strategy.MIGRATE:
+        if (
+            group.available
+            and not group.in_flight
+            and (wait := hooks.healthy(snapshot, group, "before joining"))
+        ):
+            return wait
+        pod, turn = None, replace(turn, successor=successor_for(snapshot).ordinal, stage="Joining")
+    down: list[Action] = []
+    if pod and (pod.ready or not (group.in_flight or serves_no_one(snapshot, group))):
+        if wait := preflight.budget_allows(snapshot, group, pod):
+            return wait
+        if group.available and not group.in_flight and (wait := hooks.may_go_down(snapshot, group)):
+            return wait
+        down = [Evict(pod)]
+    elif pod:
+        # A budget would refuse to evict it for as long as it is broken. If it has become Ready meanwhile,
+        # its version has changed and the deletion fails.
+        down = [Delete(pod)]
+    save = save_turn(snapshot, group, turn)
+    if group.turn and group.in_flight:
+        # The old turn stays until the pod is going. A turn with a pod that is not its own counts as not begun.
+        ended = [] if group.turn.returning else [turn_ends(snapshot, group, group.turn, "Superseded")]
+        return act(group.id, *actions, *down, save, *ended, confirm=True)
+    return act(group.id, *actions, save, *down, confirm=True)
+
+
+def serves_no_one(snapshot: Snapshot, group: ProcessGroup) -> bool:
+    moment = given_up_at(snapshot, group)
+    return moment is not None and moment <= snapshot.now
+
+
+def given_up_at(snapshot: Snapshot, group: ProcessGroup) -> float | None:
+    """When a group that is down stops counting as a short outage, which must not spread a bad revision."""
+    pod, record = group.pod, group.record
+    if group.available:
+        return None
+    if pod is None:
+        if record and (group.half_prepared or record.revision not in snapshot.revisions):
+            return 0
+        refusal = snapshot.refusals.get(("create", Kind.POD, group.id))
+        if refusal is None:
+            return None
+        return refusal.failing_since + snapshot.deadline if record and record.served else 0
+    if pod.deleted:
+        return None
+    if not (record.served if record else not pod.never_ready):
+        return 0
+    return None if pod.ready else pod.ready_changed + snapshot.deadline
+
+
+def may_follow_at(group: ProcessGroup) -> float | None:
+    """When a group in flight will have run steadily, ready or not: quorum software cannot be ready alone."""
+    pod = group.pod
+    return pod.steady_at if pod and not pod.deleted and group.on_turn else None
+
+
+def turn_id(snapshot: Snapshot, group: ProcessGroup, target: Revision) -> str:
+    """The same decision always has the same ID, so that it is reported once however often it is retried."""
+    occasion = group.turn.id if group.turn and group.in_flight else (group.pod.uid if group.pod else group.id)
+    goal = snapshot.goal
+    return digest(
+        snapshot.cluster.uid, occasion, goal.digest, goal.retry, target.name, snapshot.update.number
+    )
+
+
+def _draft(snapshot: Snapshot, group: ProcessGroup, need: Need, target: Revision, admitted: Identity) -> Turn:
+    requested, earlier, anchor = (
+        snapshot.identity(target),
+        group.turn if group.in_flight else None,
+        group.anchor,
+    )
+    changing = {
+        name
+        for name, claim in group.claims.items()
+        if files_change(
+            name,
+            # Only Reown goes after the files that Keep left.
+            (
+                claim.record.owners,
+                *claim.record.preparing,
+                *(claim.record.leftovers * (snapshot.strategy is Strategy.REOWN)),
+            ),
+            admitted,
+            claim.record.found,
+        )
+    }
+    moves = changing | set(need.moves) if snapshot.strategy in _NEW_CLAIMS else changing
+    works = bool(moves) and (need.is_replacement or earlier is not None)
+    return Turn(
+        id=turn_id(snapshot, group, target),
+        goal=snapshot.goal,
+        started=snapshot.now,
+        reason=Reason.FILE_SECURITY_CONTEXT_CHANGED if works and not need.is_replacement else need.reason,
+        changes=need.changes,
+        strategy=snapshot.strategy,
+        method=snapshot.strategy if works else Strategy.KEEP,
+        target=target.name,
+        requested=requested,
+        admitted=admitted,
+        origin=earlier.origin if earlier else snapshot.revision_name(group),
+        origin_identity=earlier.origin_identity if earlier else (identities_of(group) or (requested,))[0],
+        node=(group.pod and group.pod.node) or (earlier and earlier.node) or (anchor and anchor.node) or None,
+        moves=tuple(sorted(moves)) if works and snapshot.strategy is Strategy.COPY else (),
+    )

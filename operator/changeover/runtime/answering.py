@@ -1,0 +1,81 @@
+"""Finds out what decisions ask: names, dry runs, budgets, progress and hooks. None of it changes an object."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from changeover.kube.client import Api
+from changeover.kube.errors import ApiError, KubeError
+from changeover.kube.exec import run_in_pod
+from changeover.kube.kinds import RESOURCES
+from changeover.kube.resources import PODS
+from changeover.reconcile.identity import identity_of
+from changeover.reconcile.objects import Kind
+from changeover.reconcile.questions import Answer, DryRun, Lookup, MayEvict, Progress, Question, RunHook
+from changeover.runtime.concurrency import a_few_at_a_time
+from changeover.runtime.live_read import read_one
+from changeover.runtime.refusals import following, refusal_in
+from changeover.runtime.state import ClusterState
+
+
+async def answer_all(api: Api, state: ClusterState, questions: Iterable[Question]) -> None:
+    await a_few_at_a_time(answer(api, state, question) for question in questions)
+
+
+async def answer(api: Api, state: ClusterState, question: Question) -> None:
+    cluster = state.cluster
+    result = await _ask(api, state, question)
+    if result is None or not cluster or not state.cluster or cluster.generation != state.cluster.generation:
+        return
+    earlier = state.answers.get(question)
+    if result.ok and earlier and not earlier.ok:
+        state.forget_passed_hooks()
+    state.answers[question] = following(earlier, result)
+
+
+async def _ask(api: Api, state: ClusterState, question: Question) -> Answer | None:
+    namespace = state.namespace
+    match question:
+        case Lookup(kind, name):
+            return Answer(not await read_one(api, state, kind, name), time.time())
+        case DryRun(_, kind, body, claims):
+            try:
+                admitted = await api.create(RESOURCES[kind], namespace, body, dry_run=True)
+            except ApiError as error:
+                scratch = body["metadata"]["name"]
+                refusal = await refusal_in(error, api, namespace, scratch)
+                return replace(refusal, text=refusal.text.replace(scratch, scratch.removesuffix("-dry-run")))
+            return Answer(
+                True,
+                time.time(),
+                admitted=identity_of(admitted["spec"], claims) if kind is Kind.POD else None,
+            )
+        case MayEvict(pod, uid):
+            try:
+                await api.evict(namespace, pod, uid, dry_run=True)
+            except ApiError as error:
+                if error.code not in (404, 409):
+                    return await refusal_in(error, api, namespace, pod)
+                await read_one(api, state, Kind.POD, pod)
+                return None
+            return Answer(True, time.time())
+        case Progress(pod, _, container):
+            query = {"container": container, "tailLines": "1", "limitBytes": "200"}
+            try:
+                line = await api.send("get", PODS, namespace, pod, "log", query=query)
+            except KubeError:
+                return Answer(False, time.time())
+            return Answer(True, time.time(), line.decode(errors="replace").strip())
+        case RunHook():
+            return await _run_hook(api, namespace, question)
+
+
+async def _run_hook(api: Api, namespace: str, hook: RunHook) -> Answer:
+    try:
+        done = await run_in_pod(api, namespace, hook.pod, hook.container, hook.command, hook.timeout)
+    except KubeError as error:
+        return Answer(
+            False, time.time(), str(error), forbidden=isinstance(error, ApiError) and error.code == 403
+        )
+    ok = done.exit_code == 0 or (hook.hook == "isLeader" and done.exit_code == 1)
+    return Answer(ok, time.time(), done.output, done.exit_code)

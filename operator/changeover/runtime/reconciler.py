@@ -1,0 +1,157 @@
+"""Takes one cluster as far as it can go: decide, find out, act, and write the status once it is at rest."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from changeover.api.names import Json
+from changeover.api.status import Status
+from changeover.kube.client import Api
+from changeover.kube.errors import ApiError, KubeError
+from changeover.kube.resources import CLUSTERS
+from changeover.reconcile.cluster import Cluster
+from changeover.reconcile.decide import Decision, decide
+from changeover.reconcile.news import news
+from changeover.reconcile.questions import RunHook
+from changeover.reconcile.status import Description, describe, describe_unreadable
+from changeover.runtime.answering import answer, answer_all
+from changeover.runtime.executor import Executor
+from changeover.runtime.live_read import read_live
+from changeover.runtime.logs import log
+from changeover.runtime.reporting import Reporter
+from changeover.runtime.settings import Settings
+from changeover.runtime.state import ClusterState, Key, States
+
+_MOST_PASSES = 100
+_STATUS_INTERVAL_SECONDS = 1
+_STALE_ANSWER_SECONDS = 3600
+
+
+class Reconciler:
+    def __init__(self, api: Api, settings: Settings, states: States, wake: Callable[[Key], None]) -> None:
+        self._api, self._settings, self._states, self._wake = api, settings, states, wake
+        self.reporter = Reporter(api)
+        self._executor = Executor(api, self.reporter)
+        self.on_duration: Callable[[str, float], None] = lambda reconciler, seconds: None
+        """Told how long each sub-reconciler took."""
+
+    async def reconcile(self, key: Key) -> float | None:
+        """Returns when to come back if nothing happens meanwhile."""
+        state = self._states[key]
+        try:
+            return await self._reconcile(state)
+        except Exception:
+            # A write may have been applied without a reply.
+            state.verified = False
+            raise
+        finally:
+            if not state.cluster and not state.labelled:
+                self._states.pop(key, None)
+
+    async def _reconcile(self, state: ClusterState) -> float | None:
+        if state.suspect:
+            state.verified = False
+            await read_live(self._api, state)
+            state.suspect = False
+        is_live = False
+        for _ in range(_MOST_PASSES):
+            cluster = state.cluster
+            if cluster is None or cluster.deleting:
+                return None
+            if cluster.desired is None:
+                return await self._publish(state, cluster, describe_unreadable(cluster, time.time()))
+            snapshot = state.snapshot(self._settings.policy_for(cluster))
+            decision = decide(snapshot, partial(self._timed, cluster))
+            quick = [question for question in decision.questions if not isinstance(question, RunHook)]
+            description = None if decision.acts or quick else describe(snapshot, decision.waits)
+            is_idle = description and description.status == cluster.status and not decision.questions
+            # Watch events are hints. Nothing is written before one live read, and nothing is destroyed
+            # without one just before.
+            if not is_idle and not (is_live if any(act.confirm for act in decision.acts) else state.verified):
+                await read_live(self._api, state)
+                is_live = state.verified
+                continue
+            is_live = False
+            if description:
+                self._rest(state, decision)
+                moments = [
+                    await self._publish(state, cluster, description),
+                    *(wait.until for wait in decision.waits),
+                ]
+                return min(filter(None, moments), default=None)
+            if decision.acts:
+                await self._executor.perform(state, snapshot, decision)
+            else:
+                await answer_all(self._api, state, quick)
+        raise KubeError(
+            f"The cluster did not come to rest in {_MOST_PASSES} passes; something else may be changing its objects."
+        )
+
+    def _rest(self, state: ClusterState, decision: Decision) -> None:
+        if not decision.waits:
+            state.forget_answers()
+            state.reported.clear()
+        for question, known in list(state.answers.items()):
+            if known.at < time.time() - _STALE_ANSWER_SECONDS and question not in decision.questions:
+                del state.answers[question]
+        for question in decision.questions:
+            if isinstance(question, RunHook) and question not in state.running_hooks:
+                state.running_hooks[question] = asyncio.create_task(self._run_hook(state, question))
+
+    async def _run_hook(self, state: ClusterState, hook: RunHook) -> None:
+        """In the background, so that a hook that hangs delays neither a lost pod nor another cluster."""
+        try:
+            await answer(self._api, state, hook)
+        finally:
+            if state.running_hooks.get(hook) is asyncio.current_task():
+                del state.running_hooks[hook]
+            self._wake((state.namespace, state.name))
+
+    async def _publish(self, state: ClusterState, cluster: Cluster, description: Description) -> float | None:
+        before, after = cluster.status, description.status
+        if after == before:
+            return description.until
+        due = state.status_written_at + _STATUS_INTERVAL_SECONDS
+        if time.time() < due and _headline(before) == _headline(after):
+            return due
+        patch: list[Json] = [
+            {"op": "test", "path": "/metadata/uid", "value": cluster.uid},
+            {"op": "add", "path": "/status", "value": after.model_dump(mode="json", exclude_none=True)},
+        ]
+        for report in news(before, after):
+            await self.reporter.report(state, cluster, "update_status", report)
+        try:
+            state.see_cluster(
+                await self._api.patch(CLUSTERS, cluster.namespace, cluster.name, patch, "status")
+            )
+        except ApiError as error:
+            if error.code != 404:
+                raise
+        state.status_written_at = time.time()
+        return description.until
+
+    @contextmanager
+    def _timed(self, cluster: Cluster, name: str) -> Iterator[None]:
+        where = {"namespace": cluster.namespace, "cluster": cluster.name, "reconciler": name}
+        verbose = logging.getLogger("changeover").isEnabledFor(logging.DEBUG)
+        if verbose:
+            log.debug("Sub-reconciler started", **where)
+        started = time.perf_counter()
+        yield
+        seconds = time.perf_counter() - started
+        self.on_duration(name, seconds)
+        if verbose:
+            log.debug("Sub-reconciler finished", **where, duration_seconds=round(seconds, 6))
+
+
+def _headline(status: Status) -> object:
+    """The part of a status that is written at once. The rest is written at most once a second."""
+    ready, stalled = status.condition("Ready"), status.condition("Stalled")
+    return (
+        status.observed_generation,
+        ready and ready.status,
+        stalled and stalled.status == "True" and stalled.reason,
+    )

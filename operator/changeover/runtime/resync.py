@@ -1,0 +1,65 @@
+"""The periodic resync: finds what the watches missed, by comparing versions. It fetches no object."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+
+from changeover.api import names
+from changeover.kube.client import Api
+from changeover.kube.errors import KubeError
+from changeover.kube.kinds import LABELLED, RESOURCES
+from changeover.kube.resources import CLUSTERS
+from changeover.reconcile.objects import Kind, labels_of
+from changeover.runtime.logs import log
+from changeover.runtime.settings import Settings
+from changeover.runtime.state import ClusterState, Key, States
+
+_Versions = dict[tuple[Kind | None, str], str]
+
+
+async def resync_periodically(
+    api: Api, settings: Settings, states: States, wake: Callable[[Key], None]
+) -> None:
+    while True:
+        await asyncio.sleep(settings.resync_seconds)
+        try:
+            live = await _live_versions(api, settings)
+        except KubeError as error:
+            log.warning("Resync failed", error=str(error))
+            continue
+        for key in {*live, *states}:
+            state = states[key]
+            if live.get(key, {}) != _known_versions(state):
+                # A re-list after a broken watch reports no deletions, so this is the only way to learn of them.
+                state.suspect = True
+            else:
+                state.gone_at.clear()
+            wake(key)
+
+
+def _known_versions(state: ClusterState) -> _Versions:
+    known: _Versions = {key: found.version for key, found in state.labelled.items()}
+    if state.cluster:
+        known[None, state.name] = state.cluster.version
+    if (Kind.STATEFULSET, state.name) in state.strangers:
+        known[Kind.STATEFULSET, state.name] = ""
+    return known
+
+
+async def _live_versions(api: Api, settings: Settings) -> dict[Key, _Versions]:
+    live: dict[Key, _Versions] = defaultdict(dict)
+    for namespace in settings.scopes:
+        for kind in (None, *LABELLED, Kind.STATEFULSET):
+            resource, selector = (
+                RESOURCES[kind] if kind else CLUSTERS,
+                names.CLUSTER if kind in LABELLED else "",
+            )
+            async for page in api.pages(resource, namespace, selector, metadata_only=True):
+                for item in page["items"]:
+                    metadata = item["metadata"]
+                    key = (metadata["namespace"], labels_of(item)[selector] if selector else metadata["name"])
+                    if kind is not Kind.STATEFULSET:
+                        live[key][kind, metadata["name"]] = metadata["resourceVersion"]
+                    elif (None, metadata["name"]) in live.get(key, ()):
+                        live[key][kind, metadata["name"]] = ""
+    return live

@@ -1,0 +1,133 @@
+"""Kopf's part: it watches, and each event updates a cluster's state and wakes it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+import kopf
+
+from changeover.api import names
+from changeover.api.names import Json
+from changeover.kube.client import Api
+from changeover.kube.kinds import LABELLED, RESOURCES
+from changeover.kube.resources import CLUSTERS, Resource
+from changeover.reconcile.objects import Kind, labels_of
+from changeover.runtime.logs import log
+from changeover.runtime.settings import Settings
+from changeover.runtime.state import Key, States
+
+_RESTART_SECONDS = 1
+_QUIET_SECONDS = 0.3
+_LONGEST_LISTING_SECONDS = 60
+
+
+class _NoDiffBase(kopf.DiffBaseStorage):
+    """Kopf would copy each object to compute changes that no handler here uses."""
+
+    def build(self, **_: Any) -> Any:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
+class Watcher:
+    def __init__(self, api: Api, settings: Settings, states: States, wake: Callable[[Key], None]) -> None:
+        self._api, self._settings, self._states, self._wake = api, settings, states, wake
+        self._listed_at = 0.0
+        self.on_start: Callable[[], None] = lambda: None
+        """Called each time that Kopf has been started. It has then taken over SIGINT and SIGTERM."""
+        self.started = asyncio.Event()
+
+    async def run(self) -> None:
+        """Kopf gives up after an expired watch or a long outage, so it is started again until this is cancelled."""
+        while True:
+            # Not kopf.operator(): on exit that cancels every task made after it started, the workers' too.
+            tasks = await kopf.spawn_tasks(
+                registry=self._registry(),
+                settings=_kopf_settings(),
+                # Its default is made from the passwd entry, which an arbitrary UID does not have.
+                identity="changeover",  # type: ignore[arg-type]
+                standalone=True,
+                clusterwide=self._settings.all_namespaces,
+                namespaces=() if self._settings.all_namespaces else self._settings.namespaces,
+                ready_flag=self.started,
+            )
+            self.on_start()
+            try:
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                results = await asyncio.gather(*tasks, return_exceptions=True)
+            errors = [repr(result) for result in results if isinstance(result, Exception)]
+            log.warning("Watching stopped, and starts again", error="; ".join(errors))
+            await asyncio.sleep(_RESTART_SECONDS)
+
+    async def listed(self) -> None:
+        """Wait until the first listing seems complete. Kopf does not say; a wrong guess costs only live reads."""
+        await self.started.wait()
+        began = self._listed_at = time.monotonic()
+        while (now := time.monotonic()) < min(
+            self._listed_at + _QUIET_SECONDS, began + _LONGEST_LISTING_SECONDS
+        ):
+            await asyncio.sleep(self._listed_at + _QUIET_SECONDS - now)
+
+    def _registry(self) -> kopf.OperatorRegistry:
+        registry = kopf.OperatorRegistry()
+
+        # Kopf's own logins ignore exec plugins, and one 401 is fatal to them.
+        @kopf.on.login(registry=registry)
+        async def login(**_: Any) -> kopf.AiohttpSession:
+            return kopf.AiohttpSession(server=self._api.server, aiohttp_session=self._api.session())
+
+        self._watch(registry, CLUSTERS, None)
+        for kind in LABELLED:
+            self._watch(registry, RESOURCES[kind], kind)
+        return registry
+
+    def _watch(self, registry: kopf.OperatorRegistry, resource: Resource, kind: Kind | None) -> None:
+        # Only on.event, returning None: Kopf's other handlers write annotations and finalizers.
+        @kopf.on.event(
+            resource.group, resource.version, resource.plural, id=resource.plural, registry=registry
+        )
+        async def on_event(event: Any, **_: Any) -> None:
+            if event["type"] is None:
+                self._listed_at = time.monotonic()
+            self._apply(kind, event["object"], gone=event["type"] == "DELETED")
+
+    def _apply(self, kind: Kind | None, raw: Json, *, gone: bool) -> None:
+        name = labels_of(raw).get(names.CLUSTER) if kind else raw["metadata"]["name"]
+        if not name:
+            return
+        key = (raw["metadata"]["namespace"], name)
+        state = self._states[key]
+        if kind is None:
+            is_news = state.lose_cluster(raw) if gone else state.see_cluster(raw)
+        else:
+            is_news = state.lose(kind, raw) if gone else state.see(kind, raw)
+        if is_news:
+            self._wake(key)
+
+
+def _kopf_settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    # Without scanning, Roles are enough: neither namespaces nor CRDs are read.
+    settings.scanning.disabled = True
+    settings.posting.enabled = False
+    settings.process.ultimate_exiting_timeout = None
+    settings.persistence.diffbase_storage = _NoDiffBase()
+    # These two keep the memory of a large first listing low.
+    settings.watching.chunk_size = 100
+    settings.queueing.idle_timeout = 0.1
+    settings.watching.server_timeout = 300
+    settings.watching.client_timeout = 330
+    settings.watching.connect_timeout = 10
+    for kind in LABELLED:
+        resource = RESOURCES[kind]
+        settings.watching.label_selectors[resource.group, resource.version, resource.plural] = names.CLUSTER
+    return settings
