@@ -1,0 +1,1 @@
+"""The programs of examples/, as the tests and the demo run them."""
