@@ -128,13 +128,15 @@ def _spec_rules() -> list[Json]:
         (".podManagementPolicy", "self.podManagementPolicy == oldSelf.podManagementPolicy", "is immutable"),
         (
             ".volumeClaimTemplates",
-            f"size({new}) == size({old}) && (!has(self.volumeClaimTemplates) || !has(oldSelf.volumeClaimTemplates)"
+            f"size({new}) == size({old}) && (!has(self.volumeClaimTemplates) || "
+            "!has(oldSelf.volumeClaimTemplates)"
             f" || self.volumeClaimTemplates.all(c, oldSelf.volumeClaimTemplates.exists(o, {claim_is_same})))",
             "only the size and the storage class can change",
         ),
         (
             ".selector",
-            "size(self.selector.?matchLabels.orValue({})) + size(self.selector.?matchExpressions.orValue([])) > 0",
+            "size(self.selector.?matchLabels.orValue({})) + "
+            "size(self.selector.?matchExpressions.orValue([])) > 0",
             "must not be empty",
         ),
         (

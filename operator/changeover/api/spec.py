@@ -25,7 +25,10 @@ class Hook(OpenModel):
     container: str | None = None
     """The container to run it in. The default is the first."""
     run_in: Literal["Self", "Peer"] | None = None
-    """Self is the group concerned and Peer is another available one. The default is Self, and Peer for join."""
+    """Self is the group concerned and Peer is another available one.
+
+    The default is Self, and Peer for join.
+    """
     timeout_seconds: Annotated[int, Field(ge=1, le=86400)] = 10
     """How long to wait for the command before it counts as failed."""
 

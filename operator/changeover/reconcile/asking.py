@@ -18,7 +18,10 @@ def consult(
     refusal: Callable[[Answer], tuple[Reason, str] | None],
     valid_for: float = math.inf,
 ) -> Answer | Wait:
-    """`refusal` words a failed answer, or returns None to accept it. A refusal is asked again, with back-off."""
+    """`refusal` words a failed answer, or returns None to accept it.
+
+    A refusal is asked again, with back-off.
+    """
     answer = snapshot.answers.get(question)
     if answer and not answer.ok and (refused := refusal(answer)):
         if snapshot.now < answer.retry_at:
@@ -30,7 +33,10 @@ def consult(
 
 
 def patience(snapshot: Snapshot) -> float:
-    """How long an early check of a turn counts. It outlasts the hooks that follow it, or they would never finish."""
+    """How long an early check of a turn counts.
+
+    It outlasts the hooks that follow it, or they would never finish.
+    """
     hooks = snapshot.hooks
     return _PATIENCE_SECONDS + 2 * sum(
         h.timeout_seconds for h in (hooks.healthy, hooks.is_leader, hooks.handover) if h

@@ -87,5 +87,8 @@ def for_retry(group: ProcessGroup, failure: Failure) -> Wait:
         advice = "It stays down, with files of two owners. The strategy Keep starts it on them as they are"
     else:
         advice = "It goes back to its old revision. Choose another strategy or revert the change"
-    message = f"{failure.message.rstrip('.')}. {advice}; to try again, give the annotation {names.RETRY} a new value"
+    message = (
+        f"{failure.message.rstrip('.')}. {advice}; to try again, give the annotation "
+        f"{names.RETRY} a new value"
+    )
     return Wait(Reason.HELPER_FAILED, message, group.id)

@@ -96,7 +96,8 @@ def _users(claim: str, old: Identity, new: Identity, found: Found | None) -> IdM
             raise Unmappable(
                 Reason.OWNER_UNKNOWN,
                 f"runAsUser goes from {a} to unset, and nothing records whom the image runs as. "
-                f"Set runAsUser to the image's user, or use the strategy Keep to leave the files of {claim} alone",
+                "Set runAsUser to the image's user, or use the strategy Keep to leave "
+                f"the files of {claim} alone",
             )
         # Between root and the image's own user there is nothing to go by: the files stay.
         if a or b:
@@ -154,5 +155,6 @@ def _combine(claim: str, noun: str, maps: list[IdMap]) -> IdMap:
 def _ambiguous(claim: str, problem: str) -> Unmappable:
     return Unmappable(
         Reason.OWNER_MAPPING_AMBIGUOUS,
-        f"on the claim {claim}, {problem}. Change one ID at a time, each to an unused one, or use the strategy Keep",
+        f"on the claim {claim}, {problem}. Change one ID at a time, each to an unused "
+        "one, or use the strategy Keep",
     )

@@ -84,7 +84,10 @@ def extra_pod_admitted(snapshot: Snapshot, group: ProcessGroup, extra: ProcessGr
 
 
 def budget_allows(snapshot: Snapshot, group: ProcessGroup, pod: Pod) -> Wait | None:
-    """The eviction itself has the last word. Asking first keeps hooks from running for a turn that cannot begin."""
+    """The eviction itself has the last word.
+
+    Asking first keeps hooks from running for a turn that cannot begin.
+    """
     answer = consult(snapshot, MayEvict(pod.name, pod.uid), group.id, eviction_refusal, patience(snapshot))
     return answer if isinstance(answer, Wait) else None
 
@@ -119,7 +122,10 @@ def helper_image_has_run(snapshot: Snapshot, group: ProcessGroup) -> Outcome | N
     failed = next((ended for ended in (pod.exits or {}).values() if ended.code), None)
     if not pod.deleted and (failed or (pod.trouble or "").startswith(CANNOT_PULL)):
         cause = f"fails its check: {failed.message}" if failed else "cannot be pulled"
-        message = f"the helper image {snapshot.policy.helper_image} {cause}. Make a busybox image available, or set --helper-image"
+        message = (
+            f"the helper image {snapshot.policy.helper_image} {cause}. Make a busybox "
+            "image available, or set --helper-image"
+        )
         return Wait(Reason.HELPER_IMAGE_UNUSABLE, message, group.id)
     return Wait(
         Reason.HELPER_RUNNING,

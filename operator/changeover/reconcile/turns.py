@@ -78,7 +78,8 @@ def begin(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
         down = [Delete(pod)]
     save = save_turn(snapshot, group, turn)
     if group.turn and group.in_flight:
-        # The old turn stays until the pod is going. A turn with a pod that is not its own counts as not begun.
+        # The old turn stays until the pod is going. A turn with a pod that is not its own counts as not
+        # begun.
         ended = [] if group.turn.returning else [turn_ends(snapshot, group, group.turn, "Superseded")]
         return act(group.id, *actions, *down, save, *ended, confirm=True)
     return act(group.id, *actions, save, *down, confirm=True)

@@ -31,8 +31,10 @@ def for_termination(snapshot: Snapshot, group: ProcessGroup, pod: Pod) -> Wait:
     if snapshot.now < overdue:
         return Wait(Reason.POD_TERMINATING, "its pod is terminating", group.id, overdue)
     message = (
-        f"its pod is still terminating after its grace period. The node {pod.node} may be unreachable, or a finalizer "
-        "may hold the pod. It is never force-deleted: bring the node back, or delete the Node once it is powered off"
+        f"its pod is still terminating after its grace period. The node {pod.node} may "
+        "be unreachable, or a finalizer "
+        "may hold the pod. It is never force-deleted: bring the node back, or delete "
+        "the Node once it is powered off"
     )
     return Wait(Reason.POD_STUCK_TERMINATING, message, group.id)
 

@@ -1,4 +1,7 @@
-"""Finds out what decisions ask: names, dry runs, budgets, progress and hooks. None of it changes an object."""
+"""Finds out what decisions ask: names, dry runs, budgets, progress and hooks.
+
+None of it changes an object.
+"""
 
 import time
 from collections.abc import Iterable

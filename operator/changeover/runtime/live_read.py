@@ -14,7 +14,10 @@ _MOST_SINGLE_READS = 5
 
 
 async def read_live(api: Api, state: ClusterState) -> None:
-    """Everything, if the state is not verified. Otherwise what others change: the cluster, its pods and claims."""
+    """Everything, if the state is not verified.
+
+    Otherwise what others change: the cluster, its pods and claims.
+    """
     everything = not state.verified
     kinds = LABELLED if everything else (Kind.POD, Kind.CLAIM)
     reads = [_read_cluster(api, state), *(_read_labelled(api, state, kind) for kind in kinds)]

@@ -87,7 +87,8 @@ class Reconciler:
             else:
                 await answer_all(self._api, state, quick)
         raise KubeError(
-            f"The cluster did not come to rest in {_MOST_PASSES} passes; something else may be changing its objects."
+            f"The cluster did not come to rest in {_MOST_PASSES} passes; something "
+            "else may be changing its objects."
         )
 
     def _rest(self, state: ClusterState, decision: Decision) -> None:

@@ -20,7 +20,10 @@ async def refusal_in(error: ApiError, api: Api, namespace: str, name: str) -> An
         return Answer(False, time.time(), "; ".join(error.budget_causes) or str(error), 429)
     if _OVERLAP in str(error):
         budgets = " and ".join(await _budgets_of(api, namespace, name)) or "(unknown)"
-        text = f"the PodDisruptionBudgets {budgets} both select it, which Kubernetes does not support. Narrow or delete one"
+        text = (
+            f"the PodDisruptionBudgets {budgets} both select it, which Kubernetes does not "
+            "support. Narrow or delete one"
+        )
         return Answer(False, time.time(), text, 500)
     if error.code in (400, 403, 413, 422):
         return Answer(

@@ -36,7 +36,8 @@ class Reporter:
         self.on_report(cluster, report)
 
     async def _record_event(self, cluster: Cluster, report: Report) -> bool:
-        """The Event's name comes from the report's key, so False means that an earlier process reported it."""
+        """The Event's name comes from the report's key, so False means that an earlier process reported
+        it."""
         now = timestamp(time.time())
         subject = f"{report.msg} {report.group}" if report.group else report.msg
         event = {

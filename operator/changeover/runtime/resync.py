@@ -30,7 +30,8 @@ async def resync_periodically(
         for key in {*live, *states}:
             state = states[key]
             if live.get(key, {}) != _known_versions(state):
-                # A re-list after a broken watch reports no deletions, so this is the only way to learn of them.
+                # A re-list after a broken watch reports no deletions, so this is the only way to learn of
+                # them.
                 state.suspect = True
             else:
                 state.gone_at.clear()

@@ -24,7 +24,8 @@ def check_cluster(snapshot: Snapshot) -> Iterator[Outcome]:
     for found in snapshot.objects.values():
         if found.unreadable and found.cluster == name:
             message = (
-                f"The annotation {found.unreadable} of the {found.kind} {found.name} is damaged, or comes from "
+                f"The annotation {found.unreadable} of the {found.kind} {found.name} "
+                "is damaged, or comes from "
                 "a later release. Upgrade the operator, or restore the annotation"
             )
             yield Wait(Reason.RECORD_UNREADABLE, message, halts=True)

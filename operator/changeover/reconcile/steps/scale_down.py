@@ -48,7 +48,8 @@ def _remove(snapshot: Snapshot, group: ProcessGroup, drains: bool) -> Outcome:
     expendable = deletes and (pod is not None or departed is not None)
     if drains and departed in (None, "Leaving"):
         if record and departed is None:
-            # Saved first, so that the group joins again if the scale-down is taken back after the hook has run.
+            # Saved first, so that the group joins again if the scale-down is taken back after the hook has
+            # run.
             return act(group.id, *amend(group, departed="Leaving", expendable=expendable), confirm=True)
         if wait := hooks.leave(snapshot, group):
             return wait

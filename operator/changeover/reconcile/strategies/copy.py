@@ -43,7 +43,10 @@ class _User:
 def rehearse(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Wait | None:
     for name in turn.moves:
         if snapshot.desired.claim_templates[name]["spec"].get("volumeMode") == "Block":
-            message = f"the claim template {name} is a block device, which Copy never touches. Use Migrate, or revert it"
+            message = (
+                f"the claim template {name} is a block device, which Copy never touches. "
+                "Use Migrate, or revert it"
+            )
             return Wait(Reason.CLAIM_CHANGE_NEEDS_NEW_CLAIMS, message, group.id)
     try:
         helpers = [_copy_helper(snapshot, group, turn)]
@@ -171,7 +174,10 @@ def _new_volumes(group: ProcessGroup, turn: Turn) -> list[Json]:
 
 
 def _one_user(name: str, identity: Identity) -> _User | None:
-    """None if it is unknown or root. A root container beside one user, such as an init container, does not count."""
+    """None if it is unknown or root.
+
+    A root container beside one user, such as an init container, does not count.
+    """
     owners = [container for container in identity.owners_of(name) if container.user]
     if len({container.user for container in owners}) > 1:
         message = (

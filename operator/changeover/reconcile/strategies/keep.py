@@ -16,7 +16,10 @@ def stage(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None
 
 
 def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:
-    """Claims learn of a new identity before its pod writes to them. A mere new revision can wait for landing."""
+    """Claims learn of a new identity before its pod writes to them.
+
+    A mere new revision can wait for landing.
+    """
     patches = [
         patch
         for claim in group.claims.values()

@@ -107,7 +107,10 @@ def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
 
 def _requirements(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
     if not snapshot.hooks.healthy or not snapshot.hooks.leave:
-        message = "Migrate needs spec.replacement.hooks.healthy and leave, to know when the data has moved. Add them"
+        message = (
+            "Migrate needs spec.replacement.hooks.healthy and leave, to know when the "
+            "data has moved. Add them"
+        )
         return Wait(Reason.PREFLIGHT_FAILED, message, group.id)
     if snapshot.partition:
         message = "Migrate gives groups new ordinals, so it cannot honour a partition. Remove the partition"
