@@ -59,7 +59,7 @@ class Release:
     def upgrade(self, *settings: str, wait: bool = True) -> str:
         """Each setting is an argument of --set."""
         flags = [*(_WAIT if wait else ()), *(f"--set={each}" for each in settings)]
-        return self.helm("upgrade", self.name, self._chart, "--reuse-values", *flags)
+        return self.helm("upgrade", self.name, self._chart, "--reset-then-reuse-values", *flags)
 
     def test(self) -> str:
         return self.helm("test", self.name, "--logs")

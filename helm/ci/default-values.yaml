@@ -1,0 +1,2 @@
+# All namespaces, with a ClusterRole and the CRD.
+{}

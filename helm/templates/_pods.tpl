@@ -1,0 +1,44 @@
+{{/* What the operator's pods, the plan Job's and the test's have in common. */}}
+
+{{/* Takes root and component. */}}
+{{- define "changeover.podLabels" -}}
+{{- $own := set (include "changeover.releaseLabels" .root | fromYaml) "app.kubernetes.io/component" .component -}}
+{{- merge $own (.root.Values.podLabels | default dict) | toYaml -}}
+{{- end }}
+
+{{/* Takes root and component. */}}
+{{- define "changeover.podMetadata" -}}
+labels:
+  {{- include "changeover.podLabels" . | nindent 2 }}
+{{- with .root.Values.podAnnotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "changeover.podSpec" -}}
+{{- /* A Service called changeover-metrics would otherwise set CHANGEOVER_METRICS_PORT. */ -}}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with get $.Values $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "changeover.container" -}}
+{{- $image := .Values.image -}}
+{{- if $image.digest -}}
+image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
+{{- else -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
+imagePullPolicy: {{ $image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  {{- toYaml .Values.securityContext | nindent 2 }}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+{{- end }}
