@@ -1,5 +1,9 @@
 """`changeover run`: the operator."""
 
+import os
+import re
+import signal
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated
 
@@ -8,6 +12,9 @@ import typer
 from changeover.api.names import DEFAULT_HELPER_IMAGE
 from changeover.cli.errors import CommandError
 from changeover.cli.options import Context, Kubeconfig
+
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_DNS_NAME = r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 
 
 class LogLevel(StrEnum):
@@ -41,6 +48,48 @@ def run(
             help="Replace process groups whose file identity has changed. Without it, changes are only reported.",
         ),
     ] = False,
+    replacement_selector: Annotated[
+        str,
+        typer.Option(
+            envvar="CHANGEOVER_REPLACEMENT_SELECTOR",
+            metavar="SELECTOR",
+            help="Limit replacements to the clusters with these labels, as in kubectl: stage=canary,team!=db.",
+        ),
+    ] = "",
+    config_map: Annotated[
+        str,
+        typer.Option(
+            envvar="CHANGEOVER_CONFIG_MAP",
+            metavar="NAME",
+            help="A ConfigMap that sets the two options above and the log level, with no restart.",
+        ),
+    ] = "",
+    lease: Annotated[
+        str,
+        typer.Option(
+            envvar="CHANGEOVER_LEASE",
+            metavar="NAME",
+            help="Write only while holding this Lease. Without it, only one operator may run.",
+        ),
+    ] = "",
+    lease_seconds: Annotated[
+        int,
+        typer.Option(
+            envvar="CHANGEOVER_LEASE_SECONDS",
+            min=3,
+            max=3600,
+            metavar="SECONDS",
+            help="How long a standby waits for a silent leader. Raise it for a slow API server.",
+        ),
+    ] = 15,
+    operator_namespace: Annotated[
+        str,
+        typer.Option(
+            envvar="CHANGEOVER_OPERATOR_NAMESPACE",
+            metavar="NAME",
+            help="Where the Lease and the ConfigMap are. The default is the pod's or the context's.",
+        ),
+    ] = "",
     helper_image: Annotated[
         str,
         typer.Option(
@@ -83,24 +132,57 @@ def run(
     context: Context = None,
 ) -> None:
     """Run the operator."""
+    # The imports take a while, and until the operator catches these itself it has nothing to clean up.
+    _on_stop_signals(lambda *_: os._exit(0))
+
     import asyncio
 
+    from changeover.runtime.label_selector import read_selector
     from changeover.runtime.process import run_operator
     from changeover.runtime.settings import Settings
 
     namespaces = tuple(dict.fromkeys(name for names in namespace or () for name in names.split(",") if name))
     if namespaces and all_namespaces:
         raise CommandError("--namespace and --all-namespaces contradict each other: drop one of the two.")
+    _check_names("--namespace", _DNS_LABEL, *namespaces)
+    _check_names("--operator-namespace", _DNS_LABEL, operator_namespace)
+    _check_names("--lease", _DNS_NAME, lease)
+    _check_names("--config-map", _DNS_NAME, config_map)
+    if helper_image.split() != [helper_image]:
+        raise CommandError(f"--helper-image {helper_image!r} is not an image: name one, or drop the option.")
+    try:
+        read_selector(replacement_selector)
+    except ValueError as error:
+        raise CommandError(f"--replacement-selector is not a label selector: {error}.") from error
     settings = Settings(
         namespaces=namespaces,
         all_namespaces=all_namespaces,
         helper_image=helper_image,
         replace=replace_on_security_context_change,
+        replacement_selector=replacement_selector.strip(),
+        operator_namespace=operator_namespace,
+        lease=lease,
+        lease_seconds=lease_seconds,
+        config_map=config_map,
         metrics_port=metrics_port,
         health_port=health_port,
-        log_level=log_level,
+        log_level=log_level.value,
         resync_seconds=resync_seconds,
         kubeconfig=kubeconfig,
         context=context,
     )
     asyncio.run(run_operator(settings))
+    _on_stop_signals(signal.SIG_IGN)
+
+
+def _on_stop_signals(handler: Callable[..., object] | signal.Handlers) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+def _check_names(flag: str, pattern: str, *names: str) -> None:
+    for name in names:
+        if name and not re.fullmatch(pattern, name):
+            raise CommandError(
+                f"{flag} {name!r} is not a valid name: use lower-case letters, digits and '-'."
+            )

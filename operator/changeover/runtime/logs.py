@@ -8,6 +8,7 @@ import structlog
 from structlog.typing import EventDict
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("changeover")
+LEVELS = ("debug", "info", "warning", "error")
 _FIRST_KEYS = ("level", "ts", "logger", "msg")
 
 

@@ -1,51 +1,131 @@
-"""The operator as a process: starts its parts, and stops them cleanly on a signal."""
+"""The operator as a process: starts its parts, works while it may write, and stops cleanly on a signal."""
 
 import asyncio
 import signal
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
 
-from changeover.kube.client import connect
+from changeover.kube.client import Api, connect
+from changeover.kube.lease import Lease
+from changeover.runtime.endpoints import serve
+from changeover.runtime.live_settings import LiveSettings, values_of
 from changeover.runtime.logs import configure_logs, log
-from changeover.runtime.queue import WorkQueue
-from changeover.runtime.reconciler import Reconciler
-from changeover.runtime.resync import resync_periodically
+from changeover.runtime.metrics import Metrics
 from changeover.runtime.settings import Settings
-from changeover.runtime.startup import check_access, own_service_account
-from changeover.runtime.state import States
-from changeover.runtime.watching import Watcher
+from changeover.runtime.startup import check_access
+from changeover.runtime.term import Term
+from changeover.runtime.vitals import Vitals
 
 
 async def run_operator(settings: Settings) -> None:
     configure_logs(settings.log_level)
-    stop = asyncio.Event()
+    await _Process(settings).run()
+    log.info("Operator stopped")
 
-    def catch_signals() -> None:
+
+class _Process:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._vitals = Vitals(settings)
+        self._metrics = Metrics(self._vitals)
+        self._stop = asyncio.Event()
+
+    async def run(self) -> None:
+        self._catch_signals()
+        async with AsyncExitStack() as stack:
+            await _until_one_ends(self._stop.wait(), self._operate(stack))
+
+    def _catch_signals(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
 
-    async with connect(settings.kubeconfig, settings.context) as api:
+    async def _operate(self, stack: AsyncExitStack) -> None:
+        settings, vitals = self._settings, self._vitals
+        await stack.enter_async_context(serve(vitals, self._metrics.registry))
+        api = await self._connect(stack)
+        settings.operator_namespace = settings.operator_namespace or api.namespace
         if not settings.all_namespaces:
             settings.namespaces = settings.namespaces or (api.namespace,)
-        await check_access(api, settings)
-        settings.service_account = await own_service_account(api)
-        states, queue = States(), WorkQueue()
-        watcher = Watcher(api, settings, states, queue.add)
-        watcher.on_start = catch_signals
-        reconciler = Reconciler(api, settings, states, queue.add)
+        settings.service_account = await check_access(api, settings)
+        # Neither a renewal nor turning the flag off may queue behind the clusters' requests.
+        own = await self._connect(stack) if settings.lease or settings.config_map else api
+        parts = []
+        if settings.config_map:
+            vitals.live_settings = LiveSettings(own, settings)
+            await vitals.live_settings.load()
+            vitals.live_settings.on_change = self._setting_changed
+            parts.append(vitals.live_settings.poll())
+        if settings.lease:
+            lease = Lease(own, settings.operator_namespace, settings.lease, settings.lease_seconds)
+            vitals.lease, api.before_write = lease, lease.require
+            stack.push_async_callback(_release, lease)
+            parts.append(self._work_while_elected(api, lease))
+        else:
+            parts.append(self._work(api, self._announce))
+        await _until_one_ends(*parts)
 
+    async def _connect(self, stack: AsyncExitStack) -> Api:
+        api = await stack.enter_async_context(connect(self._settings.kubeconfig, self._settings.context))
+        api.on_reply = self._metrics.count_request
+        return api
+
+    async def _work_while_elected(self, api: Api, lease: Lease) -> None:
         async def work() -> None:
-            await watcher.listed()
-            log.info(
-                "Operator started",
-                namespaces=settings.namespaces or "all",
-                replaceOnSecurityContextChange=settings.replace,
-            )
-            await queue.run(reconciler.reconcile)
+            # After a freeze or an outage, the flag may have been turned off since the last poll.
+            if self._vitals.live_settings:
+                await self._vitals.live_settings.refresh()
+            await self._work(api, lambda: log.info("Leading", identity=lease.identity))
 
-        async with asyncio.TaskGroup() as group:
-            parts = (watcher.run(), work(), resync_periodically(api, settings, states, queue.add))
-            tasks = [group.create_task(part) for part in parts]
-            await stop.wait()
-            # Any write may be the last, so there is nothing to drain.
-            for task in tasks:
-                task.cancel()
-    log.info("Operator stopped")
+        lease.on_change = lambda: _log_lease(lease)
+        self._announce()
+        while True:
+            await lease.acquire()
+            await _until_one_ends(lease.keep(), work())
+            log.warning("Lost the Lease", identity=lease.identity, holder=lease.holder, error=lease.error)
+
+    async def _work(self, api: Api, on_listed: Callable[[], None]) -> None:
+        term = self._vitals.term = Term(api, self._settings)
+        term.watcher.on_start = self._catch_signals
+        term.queue.on_failure = self._metrics.count_failure
+        term.reconciler.on_duration = self._metrics.time_decision
+        term.reconciler.reporter.on_report = self._metrics.count_report
+        try:
+            await term.run(on_listed)
+        finally:
+            self._vitals.term = None
+
+    def _announce(self) -> None:
+        log.info(
+            "Operator started", namespaces=self._settings.namespaces or "all", **values_of(self._settings)
+        )
+
+    def _setting_changed(self, key: str) -> None:
+        self._metrics.count_setting_change(key)
+        if self._vitals.term:
+            self._vitals.term.wake_all()
+
+
+def _log_lease(lease: Lease) -> None:
+    if lease.error:
+        log.warning("Cannot use the Lease", error=lease.error)
+    elif lease.holder not in ("", lease.identity):
+        log.info("Standing by", identity=lease.identity, holder=lease.holder)
+
+
+async def _release(lease: Lease) -> None:
+    if await lease.release():
+        log.info("Released the Lease", identity=lease.identity)
+
+
+async def _until_one_ends(*parts: Coroutine[None, None, object]) -> None:
+    """Then the others are cancelled and waited for. An error is raised as it is, not in a group."""
+    tasks = [asyncio.create_task(part) for part in parts]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        results = await asyncio.gather(*tasks, return_exceptions=True)
+    for result in results:
+        if isinstance(result, Exception):
+            raise result

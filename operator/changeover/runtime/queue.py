@@ -12,10 +12,15 @@ from changeover.runtime.state import Key
 _WORKERS = 32
 _FIRST_BACK_OFF_SECONDS = 0.1
 _LONGEST_BACK_OFF_SECONDS = 30
+_LONGEST_RECONCILE_SECONDS = 300
 
 
 class WorkQueue:
-    def __init__(self) -> None:
+    def __init__(self, longest_reconcile_seconds: float = _LONGEST_RECONCILE_SECONDS) -> None:
+        self._longest = longest_reconcile_seconds
+        self._workers: list[asyncio.Task[None]] = []
+        self._began: dict[Key, float] = {}
+        self.on_failure: Callable[[], None] = lambda: None
         self._ready: asyncio.Queue[Key] = asyncio.Queue()
         self._wanted: set[Key] = set()
         self._busy: set[Key] = set()
@@ -32,11 +37,18 @@ class WorkQueue:
             if key not in self._busy:
                 self._ready.put_nowait(key)
 
+    def why_dead(self) -> str:
+        if any(worker.done() for worker in self._workers):
+            return "a worker of the queue has ended"
+        for (namespace, name), began in self._began.items():
+            if time.monotonic() > began + 2 * self._longest:
+                return f"the reconcile of {namespace}/{name} hangs and cannot be cancelled"
+        return ""
+
     async def run(self, reconcile: Callable[[Key], Awaitable[float | None]]) -> None:
         """`reconcile` returns the time at which it wants to be called again, if any."""
         async with asyncio.TaskGroup() as workers:
-            for _ in range(_WORKERS):
-                workers.create_task(self._work(reconcile))
+            self._workers = [workers.create_task(self._work(reconcile)) for _ in range(_WORKERS)]
 
     async def _work(self, reconcile: Callable[[Key], Awaitable[float | None]]) -> None:
         loop = asyncio.get_running_loop()
@@ -46,12 +58,17 @@ class WorkQueue:
             self._busy.add(key)
             if timer := self._timers.pop(key, None):
                 timer.cancel()
+            self._began[key] = time.monotonic()
             try:
-                moment = await reconcile(key)
+                # Without a limit, clusters that hang would in the end hold every worker.
+                async with asyncio.timeout(self._longest):
+                    moment = await reconcile(key)
             except Exception as error:
                 self._wanted.add(key)
                 loop.call_later(self._back_off(key, error), self._release, key)
                 continue
+            finally:
+                del self._began[key]
             self._failures.pop(key, None)
             if moment is not None:
                 self._timers[key] = loop.call_later(max(moment - time.time(), 0) + 0.01, self.add, key)
@@ -69,8 +86,10 @@ class WorkQueue:
         if isinstance(error, ApiError):
             delay = max(delay, min(error.retry_after or 0, _LONGEST_BACK_OFF_SECONDS))
         self._failures[key] += 1
-        expected = isinstance(error, KubeError)
+        self.on_failure()
+        expected = isinstance(error, KubeError | TimeoutError)
+        cause = f"no result within {self._longest:g} s" if isinstance(error, TimeoutError) else str(error)
         (log.warning if expected else log.exception)(
-            "Reconcile failed", namespace=key[0], cluster=key[1], error=str(error), retry_seconds=delay
+            "Reconcile failed", namespace=key[0], cluster=key[1], error=cause, retry_seconds=delay
         )
         return delay

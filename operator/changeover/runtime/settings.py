@@ -1,20 +1,33 @@
 """The operator's settings."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from changeover.api.names import DEFAULT_HELPER_IMAGE
+from changeover.api.selectors import matches
 from changeover.reconcile.cluster import Cluster
 from changeover.reconcile.snapshot import Policy
+from changeover.runtime.label_selector import read_selector
+
+_selector = lru_cache(maxsize=1)(read_selector)
 
 
 @dataclass
 class Settings:
+    """`replace`, `replacement_selector` and `log_level` change while it runs: see live_settings.py."""
+
     namespaces: tuple[str, ...] = ()
     """Empty means the context's namespace, unless `all_namespaces` is set."""
     all_namespaces: bool = False
     helper_image: str = DEFAULT_HELPER_IMAGE
     replace: bool = False
+    replacement_selector: str = ""
+    operator_namespace: str = ""
+    """Where the Lease and the ConfigMap are. Empty means the pod's or the context's."""
+    lease: str = ""
+    lease_seconds: int = 15
+    config_map: str = ""
     metrics_port: int = 0
     health_port: int = 0
     log_level: str = "info"
@@ -30,4 +43,5 @@ class Settings:
         return (None,) if self.all_namespaces else self.namespaces
 
     def policy_for(self, cluster: Cluster) -> Policy:
-        return Policy(self.replace, self.helper_image, self.service_account)
+        replace = self.replace and matches(_selector(self.replacement_selector), cluster.labels)
+        return Policy(replace, self.helper_image, self.service_account)

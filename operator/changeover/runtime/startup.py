@@ -10,7 +10,9 @@ from changeover.kube.resources import (
     BUDGETS,
     CLAIMS,
     CLUSTERS,
+    CONFIG_MAPS,
     EVENTS,
+    LEASES,
     PODS,
     REVISIONS,
     SELF_REVIEWS,
@@ -35,8 +37,15 @@ PERMISSIONS: Mapping[tuple[Resource, str], tuple[str, ...]] = {
 """By resource and subresource, in each watched namespace. pods/exec is needed only for hooks."""
 
 
-async def check_access(api: Api, settings: Settings) -> None:
+class CannotStart(KubeError):
+    pass
+
+
+async def check_access(api: Api, settings: Settings) -> tuple[str, str] | None:
+    """Returns the namespace and name of the operator's service account, if it runs as one."""
     try:
+        # Alone and first, so that a server that does not answer costs one timeout.
+        account = await _own_service_account(api)
         wanted = list(_wanted(settings))
         allowed = await asyncio.gather(
             *(_is_allowed(api, attributes) for attributes in wanted), return_exceptions=True
@@ -45,21 +54,28 @@ async def check_access(api: Api, settings: Settings) -> None:
             if isinstance(result, BaseException):
                 raise result
         if missing := [attributes for attributes, ok in zip(wanted, allowed, strict=True) if not ok]:
-            raise KubeError(_lacks(missing))
+            raise CannotStart(_lacks(missing))
+    except ApiError as error:
+        if error.code == 401:
+            raise CannotStart(
+                f"The API server at {api.server} rejects the credentials: log in again, or check the kubeconfig."
+            ) from error
+        raise CannotStart(
+            f"The server at {api.server} answers {error.code} when asked what the operator may do: "
+            "check that the kubeconfig names a user, and a healthy API server of Kubernetes 1.28 or newer."
+        ) from error
+    try:
         await api.send("list", CLUSTERS, settings.scopes[0], query={"limit": "1"})
     except ApiError as error:
         if error.code == 404:
-            raise KubeError(
+            raise CannotStart(
                 "The StatefulCluster CRD is not installed: run `changeover crd | kubectl apply -f -`."
             ) from error
-        if error.code == 401:
-            raise KubeError(
-                f"The API server at {api.server} rejects the credentials: log in again, or check the kubeconfig."
-            ) from error
         raise
+    return account
 
 
-async def own_service_account(api: Api) -> tuple[str, str] | None:
+async def _own_service_account(api: Api) -> tuple[str, str] | None:
     review = await api.create(
         SELF_REVIEWS, None, {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
     )
@@ -73,13 +89,25 @@ def _wanted(settings: Settings) -> Iterator[dict[str, str]]:
     for namespace in settings.scopes:
         for (resource, subresource), verbs in PERMISSIONS.items():
             for verb in verbs:
-                yield {
-                    "namespace": namespace or "",
-                    "verb": verb,
-                    "group": resource.group,
-                    "resource": resource.plural,
-                    "subresource": subresource,
-                }
+                yield _attributes(namespace or "", verb, resource, subresource=subresource)
+    own = settings.operator_namespace
+    if settings.lease:
+        # A request to create has no name that a Role could match.
+        yield _attributes(own, "create", LEASES)
+        yield _attributes(own, "get", LEASES, name=settings.lease)
+        yield _attributes(own, "update", LEASES, name=settings.lease)
+    if settings.config_map:
+        yield _attributes(own, "get", CONFIG_MAPS, name=settings.config_map)
+
+
+def _attributes(namespace: str, verb: str, resource: Resource, **more: str) -> dict[str, str]:
+    return {
+        "namespace": namespace,
+        "verb": verb,
+        "group": resource.group,
+        "resource": resource.plural,
+        **more,
+    }
 
 
 async def _is_allowed(api: Api, attributes: dict[str, str]) -> bool:
@@ -92,11 +120,13 @@ def _lacks(missing: list[dict[str, str]]) -> str:
     verbs: dict[str, list[str]] = {}
     for each in missing:
         if each["namespace"] == namespace:
-            verbs.setdefault("/".join(filter(None, (each["resource"], each["subresource"]))), []).append(
-                each["verb"]
-            )
-    listed = "; ".join(f"{', '.join(names)} {resource}" for resource, names in verbs.items())
-    where, role = (
-        (f"in the namespace {namespace}", "Role") if namespace else ("in all namespaces", "ClusterRole")
+            target = "/".join(filter(None, (each["resource"], each.get("subresource"), each.get("name"))))
+            verbs.setdefault(target, []).append(each["verb"])
+    listed = "; ".join(f"{', '.join(names)} {target}" for target, names in verbs.items())
+    if not namespace:
+        return f"The operator may not {listed} in all namespaces: grant that in a ClusterRole, or use --namespace."
+    is_own = missing[0]["resource"] in (LEASES.plural, CONFIG_MAPS.plural)
+    flag = "--operator-namespace" if is_own else "--namespace"
+    return (
+        f"The operator may not {listed} in the namespace {namespace}: grant that in a Role, or change {flag}."
     )
-    return f"The operator may not {listed} {where}: grant that in a {role}, or change --namespace."

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import product
 from typing import Any
 
+import aiohttp
 import kopf
 
 from changeover.api import names
@@ -16,10 +18,13 @@ from changeover.reconcile.objects import Kind, labels_of
 from changeover.runtime.logs import log
 from changeover.runtime.settings import Settings
 from changeover.runtime.state import Key, States
+from changeover.runtime.watch_health import WatchHealth
 
 _RESTART_SECONDS = 1
-_QUIET_SECONDS = 0.3
+_QUIET_SECONDS = 0.1
 _LONGEST_LISTING_SECONDS = 60
+_STUCK_SECONDS = 10
+_DEAD_SECONDS = 20
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
@@ -41,41 +46,68 @@ class Watcher:
         self._listed_at = 0.0
         self.on_start: Callable[[], None] = lambda: None
         """Called each time that Kopf has been started. It has then taken over SIGINT and SIGTERM."""
-        self.started = asyncio.Event()
+        watched = (CLUSTERS, *(RESOURCES[kind] for kind in LABELLED))
+        self.health = WatchHealth(product(watched, settings.scopes), api.on_reply)
+        self._sessions: list[aiohttp.ClientSession] = []
 
     async def run(self) -> None:
         """Kopf gives up after an expired watch or a long outage, so it is started again until this is cancelled."""
         while True:
             # Not kopf.operator(): on exit that cancels every task made after it started, the workers' too.
-            tasks = await kopf.spawn_tasks(
-                registry=self._registry(),
-                settings=_kopf_settings(),
-                # Its default is made from the passwd entry, which an arbitrary UID does not have.
-                identity="changeover",  # type: ignore[arg-type]
-                standalone=True,
-                clusterwide=self._settings.all_namespaces,
-                namespaces=() if self._settings.all_namespaces else self._settings.namespaces,
-                ready_flag=self.started,
-            )
-            self.on_start()
+            spawning = asyncio.create_task(self._spawn())
             try:
-                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                # Shielded: cancelled half-way, Kopf would leave tasks that nothing could stop.
+                cause = await self._supervise(await asyncio.shield(spawning))
             finally:
-                for task in tasks:
-                    task.cancel()
-                results = await asyncio.gather(*tasks, return_exceptions=True)
-            errors = [repr(result) for result in results if isinstance(result, Exception)]
-            log.warning("Watching stopped, and starts again", error="; ".join(errors))
+                errors = await self._stop(await spawning)
+            log.warning("Watching stopped, and starts again", error="; ".join(errors) or cause)
             await asyncio.sleep(_RESTART_SECONDS)
 
     async def listed(self) -> None:
-        """Wait until the first listing seems complete. Kopf does not say; a wrong guess costs only live reads."""
-        await self.started.wait()
-        began = self._listed_at = time.monotonic()
-        while (now := time.monotonic()) < min(
-            self._listed_at + _QUIET_SECONDS, began + _LONGEST_LISTING_SECONDS
-        ):
-            await asyncio.sleep(self._listed_at + _QUIET_SECONDS - now)
+        """Wait until the first listing is complete, but not for ever: going early costs only live reads."""
+        deadline = time.monotonic() + _LONGEST_LISTING_SECONDS
+        while time.monotonic() < deadline:
+            # A watch opens after its list has been read, and Kopf hands on the last objects just after that.
+            was_open = not self.health.closed()
+            await asyncio.sleep(_QUIET_SECONDS)
+            if was_open and self._listed_at < time.monotonic() - _QUIET_SECONDS:
+                return
+
+    def why_dead(self) -> str:
+        dead = self.health.dead(_DEAD_SECONDS)
+        return f"cannot watch {', '.join(dead)}, although the API server answers" if dead else ""
+
+    async def _spawn(self) -> Collection[asyncio.Task[Any]]:
+        tasks = await kopf.spawn_tasks(
+            registry=self._registry(),
+            settings=_kopf_settings(),
+            # Its default is made from the passwd entry, which an arbitrary UID does not have.
+            identity="changeover",  # type: ignore[arg-type]
+            standalone=True,
+            clusterwide=self._settings.all_namespaces,
+            namespaces=() if self._settings.all_namespaces else self._settings.namespaces,
+        )
+        self.on_start()
+        return tasks
+
+    async def _supervise(self, tasks: Collection[asyncio.Task[Any]]) -> str:
+        """Returns why Kopf has to start again."""
+        began = time.monotonic()
+        while True:
+            done, _ = await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_COMPLETED)
+            if done:
+                return "Kopf ended"
+            # Kopf never watches a kind that an API server, just restarted, did not yet list among its own.
+            if (stuck := self.health.dead(_STUCK_SECONDS)) and time.monotonic() > began + _STUCK_SECONDS:
+                return f"not watching {', '.join(stuck)}"
+
+    async def _stop(self, tasks: Collection[asyncio.Task[Any]]) -> list[str]:
+        for task in tasks:
+            task.cancel()
+        results = await asyncio.gather(*tasks, return_exceptions=True)
+        while self._sessions:
+            await self._sessions.pop().close()
+        return [repr(result) for result in results if isinstance(result, Exception)]
 
     def _registry(self) -> kopf.OperatorRegistry:
         registry = kopf.OperatorRegistry()
@@ -83,7 +115,10 @@ class Watcher:
         # Kopf's own logins ignore exec plugins, and one 401 is fatal to them.
         @kopf.on.login(registry=registry)
         async def login(**_: Any) -> kopf.AiohttpSession:
-            return kopf.AiohttpSession(server=self._api.server, aiohttp_session=self._api.session())
+            session = self._api.session()
+            self.health.follow(session)
+            self._sessions = [*(each for each in self._sessions if not each.closed), session]
+            return kopf.AiohttpSession(server=self._api.server, aiohttp_session=session)
 
         self._watch(registry, CLUSTERS, None)
         for kind in LABELLED:
@@ -127,6 +162,10 @@ def _kopf_settings() -> kopf.OperatorSettings:
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
     settings.watching.connect_timeout = 10
+    settings.watching.reconnect_backoff = 0.5
+    settings.networking.request_timeout = 60
+    # Short, so that watching resumes soon after an outage. When they run out, Kopf is started again.
+    settings.networking.error_backoffs = (1, 1, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3)
     for kind in LABELLED:
         resource = RESOURCES[kind]
         settings.watching.label_selectors[resource.group, resource.version, resource.plural] = names.CLUSTER

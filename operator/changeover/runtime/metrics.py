@@ -1,0 +1,163 @@
+"""The Prometheus metrics. Their names and labels are public interface.
+
+What is said of a cluster is read from its status at each scrape, so a deleted cluster leaves no series behind.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from changeover.api.reasons import Reason
+from changeover.api.spec import Strategy
+from changeover.api.status import ProcessGroupStatus
+from changeover.reconcile import reports
+from changeover.reconcile.actions import Report
+from changeover.reconcile.cluster import Cluster
+from changeover.runtime.live_settings import ATTRIBUTES
+from changeover.runtime.settings import Settings
+from changeover.runtime.vitals import Vitals
+
+_STATES = get_args(ProcessGroupStatus.model_fields["state"].annotation)
+_RESULTS = ("Succeeded", "Failed", "Superseded")
+_REPLACING = (Reason.FILE_SECURITY_CONTEXT_CHANGED, Reason.CLAIM_TEMPLATE_CHANGED)
+_DISRUPTIONS = {
+    reports.REPLACE: ("Replace", _REPLACING),
+    reports.RESTART: ("Restart", (Reason.TEMPLATE_CHANGED,)),
+    reports.REMOVE: ("Remove", (Reason.SCALED_DOWN,)),
+    reports.RECREATE: ("Recreate", (Reason.POD_FAILED,)),
+}
+_TURN_BUCKETS = (5, 15, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600)
+_DECISION_BUCKETS = (0.0001, 0.001, 0.01, 0.1, 1, 10)
+
+
+class Metrics:
+    def __init__(self, vitals: Vitals) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        self.registry.register(_Gauges(vitals))
+        ProcessCollector(registry=self.registry)
+        self._disruptions = self._counter(
+            "disruptions",
+            "Process groups that the operator set out to take down.",
+            ("action", "reason"),
+            ((action, reason) for action, reasons in _DISRUPTIONS.values() for reason in reasons),
+        )
+        self._replacements = self._counter(
+            "replacements",
+            "Replacements that have ended.",
+            ("reason", "strategy", "result"),
+            product(_REPLACING, Strategy, _RESULTS),
+        )
+        self._restarts = self._counter(
+            "restarts",
+            "Restarts that have ended.",
+            ("reason", "result"),
+            product([Reason.TEMPLATE_CHANGED], _RESULTS),
+        )
+        self._setting_changes = self._counter(
+            "setting_changes", "Changes read from the ConfigMap.", ("setting",), product(ATTRIBUTES)
+        )
+        self._requests = self._counter(
+            "api_requests", "Requests to the API server. Code 0 is no reply.", ("verb", "resource", "code")
+        )
+        self._failures = self._counter("reconcile_failures", "Reconciles that ended in an error.", ())
+        self._replacement_seconds = self._histogram(
+            "replacement", "How long a replacement took.", ("strategy",), _TURN_BUCKETS
+        )
+        for strategy in Strategy:
+            self._replacement_seconds.labels(strategy)
+        self._restart_seconds = self._histogram("restart", "How long a restart took.", (), _TURN_BUCKETS)
+        self._decision_seconds = self._histogram(
+            "subreconciler", "How long a sub-reconciler took to decide.", ("reconciler",), _DECISION_BUCKETS
+        )
+
+    def count_report(self, _: Cluster, report: Report) -> None:
+        fields = report.fields
+        if report.msg in _DISRUPTIONS:
+            self._disruptions.labels(_DISRUPTIONS[report.msg][0], report.reason).inc()
+        elif report.msg == reports.FINISH and report.reason is Reason.TEMPLATE_CHANGED:
+            self._restarts.labels(report.reason, fields["result"]).inc()
+            self._restart_seconds.observe(fields["duration_seconds"])
+        elif report.msg == reports.FINISH:
+            self._replacements.labels(report.reason, fields["strategy"], fields["result"]).inc()
+            self._replacement_seconds.labels(fields["strategy"]).observe(fields["duration_seconds"])
+
+    def count_request(self, verb: str, resource: str, code: int) -> None:
+        self._requests.labels(verb, resource, code).inc()
+
+    def count_setting_change(self, key: str) -> None:
+        self._setting_changes.labels(key).inc()
+
+    def count_failure(self) -> None:
+        self._failures.inc()
+
+    def time_decision(self, reconciler: str, seconds: float) -> None:
+        self._decision_seconds.labels(reconciler).observe(seconds)
+
+    def _counter(
+        self, name: str, text: str, labels: tuple[str, ...], known: Iterable[tuple[str, ...]] = ()
+    ) -> Counter:
+        counter = Counter(f"changeover_{name}", text, labels, registry=self.registry)
+        # A series that first appears at 1 shows no increase, so the first failure would raise no alert.
+        for values in known:
+            counter.labels(*values)
+        return counter
+
+    def _histogram(
+        self, name: str, text: str, labels: tuple[str, ...], buckets: Iterable[float]
+    ) -> Histogram:
+        return Histogram(
+            f"changeover_{name}_duration_seconds", text, labels, registry=self.registry, buckets=[*buckets]
+        )
+
+
+class _Gauges(Collector):
+    def __init__(self, vitals: Vitals) -> None:
+        self._vitals = vitals
+
+    def collect(self) -> Iterator[Metric]:
+        settings, live, term = self._vitals.settings, self._vitals.live_settings, self._vitals.term
+        for name, text, value in (
+            ("leader", "1 in the process that writes.", bool(term)),
+            ("replace_on_security_context_change", "1 while the flag is on.", settings.replace),
+            ("setting_problems", "Things wrong with the ConfigMap.", len(live.problems) if live else 0),
+            ("queue_depth", "Clusters that wait for a worker, or back off.", len(term.queue) if term else 0),
+            (
+                "closed_watches",
+                "Watches that are not open.",
+                len(term.watcher.health.closed()) if term else 0,
+            ),
+        ):
+            yield GaugeMetricFamily(f"changeover_{name}", text, value)
+        info = GaugeMetricFamily(
+            "changeover_settings_info", "The live settings.", labels=("log_level", "replacement_selector")
+        )
+        info.add_metric((settings.log_level, settings.replacement_selector), 1)
+        yield info
+        states = term.states.values() if term else ()
+        yield from _of_clusters([state.cluster for state in states if state.cluster], settings)
+
+
+def _of_clusters(clusters: list[Cluster], settings: Settings) -> Iterable[Metric]:
+    def gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"changeover_{name}", text, labels=("namespace", "cluster", *labels))
+
+    by_state = gauge("process_groups", "Process groups by their state in a rollout.", "state")
+    unavailable = gauge("unavailable_process_groups", "Process groups that are not available.")
+    drifted = gauge("drifted_process_groups", "Process groups that need a replacement, or are in one.")
+    stalled = gauge("cluster_stalled", "1 for each stalled cluster.", "reason")
+    enabled = gauge("cluster_replacements_enabled", "1 if the flag is on and its selector matches.")
+    for cluster in clusters:
+        where, groups = (cluster.namespace, cluster.name), cluster.status.process_groups or ()
+        for state in _STATES:
+            by_state.add_metric((*where, state), sum(group.state == state for group in groups))
+        unavailable.add_metric(where, sum(not group.available for group in groups))
+        drifted.add_metric(where, sum(group.reason in _REPLACING for group in groups))
+        enabled.add_metric(where, settings.policy_for(cluster).replace)
+        if (condition := cluster.status.condition("Stalled")) and condition.status == "True":
+            stalled.add_metric((*where, condition.reason), 1)
+    return by_state, unavailable, drifted, stalled, enabled

@@ -1,0 +1,93 @@
+"""Whether each watch is open. Kopf does not say, so this follows the requests that it makes."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import aiohttp
+
+from changeover.kube.resources import Resource
+
+_SLOW_SECONDS = 1
+
+
+@dataclass
+class _Watch:
+    name: str
+    plural: str
+    response: aiohttp.ClientResponse | None = None
+    refused: bool = False
+    excused_at: float = field(default_factory=time.monotonic)
+    """When it was last open, being listed, or kept shut by an API server that was away."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.response is not None and not self.response.closed
+
+
+class WatchHealth:
+    def __init__(
+        self, watches: Iterable[tuple[Resource, str | None]], on_reply: Callable[[str, str, int], None]
+    ) -> None:
+        self._watches = {
+            resource.path(namespace): _Watch(
+                f"{resource.plural} in {namespace or 'all namespaces'}", resource.plural
+            )
+            for resource, namespace in watches
+        }
+        self._on_reply = on_reply
+        self._sent_at: dict[int, float] = {}
+        self.lists = 0
+        """How many pages have been listed."""
+
+    def follow(self, session: aiohttp.ClientSession) -> None:
+        trace = aiohttp.TraceConfig()
+        trace.on_request_start.append(self._started)
+        trace.on_request_end.append(self._ended)
+        trace.on_request_exception.append(self._ended)
+        trace.freeze()
+        session.trace_configs.append(trace)
+
+    def closed(self) -> list[str]:
+        return [watch.name for watch in self._watches.values() if not watch.is_open]
+
+    def dead(self, seconds: float) -> list[str]:
+        """The watches that have been shut for so long although the API server answers. Ask it often."""
+        now = time.monotonic()
+        server_is_slow = any(sent < now - _SLOW_SECONDS for sent in self._sent_at.values())
+        for watch in self._watches.values():
+            if watch.is_open or (server_is_slow and not watch.refused):
+                watch.excused_at = now
+        return [watch.name for watch in self._watches.values() if watch.excused_at < now - seconds]
+
+    async def _started(self, _session: object, context: SimpleNamespace, _params: object) -> None:
+        self._sent_at[id(context)] = time.monotonic()
+
+    async def _ended(
+        self,
+        _session: object,
+        context: SimpleNamespace,
+        params: aiohttp.TraceRequestEndParams | aiohttp.TraceRequestExceptionParams,
+    ) -> None:
+        self._sent_at.pop(id(context), None)
+        response = params.response if isinstance(params, aiohttp.TraceRequestEndParams) else None
+        code, now = response.status if response else 0, time.monotonic()
+        if code in (0, 429) or code >= 500:
+            for each in self._watches.values():
+                if not each.refused:
+                    each.excused_at = now
+        # The server's address may have a path of its own, as behind Rancher.
+        watch = next((w for path, w in self._watches.items() if params.url.path.endswith(path)), None)
+        if watch is None:
+            return
+        verb = "watch" if "watch" in params.url.query else "list"
+        self._on_reply(verb, watch.plural, code)
+        if code in (401, 403, 404):
+            watch.refused = True
+        elif verb == "watch" or code != 200:
+            watch.response, watch.refused = response if code == 200 else None, False
+        else:
+            self.lists += 1
+        if not watch.refused:
+            watch.excused_at = now
