@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from e2e.lab.client import Json
+from e2e.lab.guarantees import History, breaches
 from e2e.lab.namespace import Namespace, is_ready
 from e2e.lab.waiting import wait_until
 from e2e.lab.watch import Watch
@@ -39,6 +40,11 @@ class Change:
         return dict(self.object["metadata"].get("labels", {}))
 
     @property
+    def helper(self) -> str | None:
+        """A helper pod's role."""
+        return self.labels.get(HELPER)
+
+    @property
     def going(self) -> bool:
         return self.type == "DELETED" or "deletionTimestamp" in self.object["metadata"]
 
@@ -65,6 +71,12 @@ class Observer:
     def window(self, cluster: str, *, from_start: bool = False) -> "Window":
         """What happens to one cluster from now on, or since the observer began."""
         return Window(self, cluster, 0 if from_start else len(self.history()))
+
+    def events(self, cluster: str) -> list[Json]:
+        selector = {"fieldSelector": f"involvedObject.name={cluster}"}
+        return list(
+            self._namespace.send("GET", self._namespace.path("Event"), params=selector).json()["items"]
+        )
 
     def close(self) -> None:
         for watch in self._watches:
@@ -138,9 +150,20 @@ class Window:
         deleted, created = self.deleted(), [pod["metadata"]["name"] for pod in self.created()]
         assert not deleted and not created, f"deleted: {deleted}; created: {created}"
 
-    def _split(self, kind: str) -> tuple[list[Change], list[Change]]:
-        """The cluster's changes before the window, and within it."""
+    def assert_guarantees(self, *, lost: Collection[str] = (), replace: bool = True) -> None:
+        """Every guarantee that shows in pods, claims and Events, for a cluster that is not being scaled down.
+
+        `lost` has the UIDs of what the test itself deleted, and `replace` is the operator's flag.
+        """
         history = self._observer.history()
+        before, pods = self._split(POD, history)
+        claims, events = self._split(CLAIM, history)[1], self._observer.events(self._cluster)
+        found = breaches(History(before, pods, claims, events, lost, replace))
+        assert not found, "\n".join(found)
+
+    def _split(self, kind: str, history: list[Change] | None = None) -> tuple[list[Change], list[Change]]:
+        """The cluster's changes before the window, and within it."""
+        history = history or self._observer.history()
         # By UID, so that an object cannot leave the record by losing its label.
         ours = {c.uid for c in history if c.kind == kind and c.labels.get(CLUSTER) == self._cluster}
         # A misspelt cluster name would otherwise pass every check.
