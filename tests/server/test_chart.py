@@ -1,0 +1,194 @@
+"""The chart, as a real API server sees it. e2e/test_chart.py runs its pods."""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+import yaml
+
+from changeover.runtime.startup import PERMISSIONS
+from e2e.lab.cache import cached
+from e2e.lab.client import ApiError
+from e2e.lab.errors import LabError
+from e2e.lab.helm import CHART, Release
+from e2e.lab.processes import REPOSITORY, python_module, run
+from e2e.lab.waiting import wait_until
+
+SCENARIOS = {
+    file.name.removesuffix("-values.yaml"): yaml.safe_load(file.read_text())
+    for file in sorted((CHART / "ci").glob("*-values.yaml"))
+}
+CRD = yaml.safe_load((REPOSITORY / "crds/statefulclusters.yaml").read_text())
+STAND_INS = REPOSITORY / "tests/server/test_chart_monitoring_crds.yaml"
+
+
+@pytest.fixture(scope="module")
+def home(lab):
+    """A namespace under `restricted`, on a server that has the stand-ins for the monitoring CRDs."""
+    with lab.namespace() as namespace:
+        namespace.enforce_pod_security("restricted")
+        # A dry run of a pod needs its account to exist.
+        for name in ("changeover", "changeover-plan"):
+            namespace.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})
+        for crd in lab.client.apply_yaml(STAND_INS.read_text()):
+            wait_until(lambda crd=crd: namespace.list(crd["spec"]["names"]["kind"]) == [], "a stand-in CRD")
+        yield namespace
+
+
+@pytest.fixture
+def release(lab, home):
+    return Release(lab.kubeconfig, home.name)
+
+
+def validate(namespace, objects):
+    for each in objects:
+        namespace.apply(each, dry_run=True)
+        if template := each.get("spec", {}).get("template"):
+            metadata = template["metadata"] | {"name": "from-template"}
+            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+            namespace.create(pod, dry_run=True)
+
+
+def only(objects, kind, name="changeover"):
+    (found,) = (each for each in objects if (each["kind"], each["metadata"]["name"]) == (kind, name))
+    return found
+
+
+def rights(role):
+    return {
+        (group, resource, verb, *rule.get("resourceNames", ()))
+        for rule in role["rules"]
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_the_server_accepts_each_scenario(home, release, scenario):
+    objects = release.render(SCENARIOS[scenario])
+    assert only(objects, "Deployment")
+    validate(home, objects)
+
+
+def test_the_scenarios_render_every_template(release):
+    text = release.helm("template", CHART, values=SCENARIOS["everything"])
+    templates = [file.relative_to(CHART) for file in (CHART / "templates").rglob("*.yaml")]
+    assert [file for file in templates if f"# Source: changeover/{file}" not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "complaint"),
+    [
+        ("kind: ServiceMonitor", "kind: ServiceMoniter", "no kind ServiceMoniter"),
+        ("honorLabels", "honourLabels", "honourLabels"),
+    ],
+)
+def test_a_mistyped_template_fails(lab, home, tmp_path, right, wrong, complaint):
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    template = chart / "templates/monitoring.yaml"
+    template.write_text(template.read_text().replace(right, wrong))
+    objects = Release(lab.kubeconfig, home.name, chart=chart).render({"serviceMonitor": {"enabled": True}})
+    with pytest.raises(ApiError, match=complaint):
+        validate(home, objects)
+
+
+@pytest.mark.parametrize(
+    ("values", "field"),
+    [
+        ({"replaceOnSecurityContextChanges": True}, "replaceOnSecurityContextChanges"),
+        ({"replaceOnSecurityContextChange": "false"}, "replaceOnSecurityContextChange"),
+        ({"watchNamespaces": ["a,b"]}, "watchNamespaces"),
+        ({"image": {"repository": "registry.example/changeover:1"}}, "image/repository"),
+        ({"plan": {"hooks": ["postinstall"]}}, "plan/hooks"),
+        ({"plan": {"enabled": True, "hooks": ["pre-install"]}}, "plan.hooks"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(release, values, field):
+    with pytest.raises(LabError, match=field):
+        release.render(values)
+
+
+def test_it_grants_what_the_operator_checks_for_and_no_more(release):
+    needed = {
+        (resource.group, f"{resource.plural}/{subresource}".rstrip("/"), verb)
+        for (resource, subresource), verbs in PERMISSIONS.items()
+        for verb in verbs
+    }
+    least = release.render({"rbac": {"namespaced": True, "exec": False, "finalizers": False}})
+    assert rights(only(least, "Role")) == needed
+    assert rights(only(least, "Role", "changeover-own")) == {
+        ("coordination.k8s.io", "leases", "create"),
+        ("coordination.k8s.io", "leases", "get", "changeover"),
+        ("coordination.k8s.io", "leases", "update", "changeover"),
+        ("", "configmaps", "get", "changeover"),
+    }
+    assert rights(only(release.render({}), "ClusterRole")) == needed | {
+        ("", "pods/exec", "get"),
+        ("", "pods/exec", "create"),
+        ("changeover.dev", "statefulclusters/finalizers", "update"),
+    }
+
+
+def test_namespaced_makes_nothing_cluster_scoped(home, release):
+    rbac = {"namespaced": True, "aggregate": {"edit": True}}
+    objects = release.render(SCENARIOS["everything"] | {"rbac": rbac, "watchNamespaces": ["a", "123"]})
+    assert [each["kind"] for each in objects if "/namespaces/" not in home.path(each["kind"])] == []
+    assert {each["metadata"]["namespace"] for each in objects} == {home.name, "a", "123"}
+
+
+def test_a_live_value_changes_only_the_config_map(release):
+    live = {"replaceOnSecurityContextChange": True, "logLevel": "debug", "replacementSelector": "wave=1"}
+    before = release.render({})
+    (changed,) = (each for each in release.render(live) if each not in before)
+    assert changed["data"] == live | {"replaceOnSecurityContextChange": "true"}
+
+
+def test_the_package_holds_the_generated_crd_the_alerts_and_the_dashboard(lab, home, release, tmp_path):
+    release.helm("package", CHART, f"--destination={tmp_path}")
+    version = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+    package = tmp_path / f"changeover-{version}.tgz"
+    values = {"prometheusRule": {"enabled": True}, "dashboard": {"enabled": True}}
+    objects = Release(lab.kubeconfig, home.name, chart=package).render(values)
+
+    assert only(objects, "CustomResourceDefinition", CRD["metadata"]["name"])["spec"] == CRD["spec"]
+    assert only(objects, "PrometheusRule")["spec"] == yaml.safe_load(
+        (CHART / "files/alerts.yaml").read_text()
+    )
+    dashboard = only(objects, "ConfigMap", "changeover-dashboard")["data"]["changeover.json"]
+    assert json.loads(dashboard) == json.loads((CHART / "files/dashboard.json").read_text())
+    (container,) = only(objects, "Deployment")["spec"]["template"]["spec"]["containers"]
+    assert container["image"].endswith(f":{version}")
+
+
+def test_viewers_may_read_clusters_and_editors_may_change_them_only_when_asked(lab, namespace):
+    viewer, editor = (namespace.add_user(role, cluster_role=role) for role in ("view", "edit"))
+
+    def may(user, verb):
+        what = {"namespace": namespace.name, "group": "changeover.dev", "resource": "statefulclusters"}
+        spec = {"user": user.name, "resourceAttributes": what | {"verb": verb}}
+        return lab.client.create({"kind": "SubjectAccessReview", "metadata": {}, "spec": spec})["status"][
+            "allowed"
+        ]
+
+    release = Release(lab.kubeconfig, namespace.name)
+    # The lab applied the CRD, so this also shows that the chart leaves another's CRD alone.
+    assert "does not manage the CRD" in release.install({"replicas": 0}, wait=False)
+    try:
+        wait_until(lambda: may(viewer, "list") and may(editor, "list"), "the view role to be aggregated")
+        assert not may(editor, "patch")
+        release.upgrade("rbac.aggregate.edit=true", wait=False)
+        wait_until(lambda: may(editor, "patch"), "the edit role to be aggregated")
+        assert not may(viewer, "patch")
+    finally:
+        release.uninstall()
+    wait_until(lambda: not may(viewer, "list") and not may(editor, "list"), "the roles to go")
+
+
+def test_the_workflows_pass_actionlint():
+    package = "actionlint=1.7.12"
+    folder = cached("actionlint", package, lambda into: run(*python_module("conda"), into, package))
+    workflows = sorted((REPOSITORY / ".github/workflows").glob("*.yaml"))
+    assert workflows
+    assert run(folder / "bin/actionlint", *workflows) == ""
