@@ -1,4 +1,4 @@
-"""The guarantees as they look from outside. Each check reads one cluster's history and yields its breaches."""
+"""The guarantees as they look from outside. Each check yields the breaches in one cluster's history."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A proxy on loopback in front of a lab's API server, which loses, delays and refuses what a test tells it to."""
+"""A proxy on loopback in front of a lab's API server. It loses, delays and refuses what a test says."""
 
 import asyncio
 import json

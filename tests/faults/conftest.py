@@ -1,12 +1,43 @@
 """The fault suites get a real control plane with simulated nodes, one for each pytest process."""
 
+from collections import Counter
+from contextlib import closing
+from functools import partial
+
 import pytest
 
 from e2e.lab.fixtures import *  # noqa: F403
+from e2e.lab.proxy import Proxy
 from e2e.lab.simulated import simulated_lab
+from tests.faults.rollouts import Trial
 
 
 @pytest.fixture(scope="session")
 def lab():
     with simulated_lab() as started:
         yield started
+
+
+@pytest.fixture
+def proxy(operator):
+    """Between the operator and the API server. Everything else talks to the server directly."""
+    with closing(Proxy(operator.kubeconfig)) as between:
+        operator.kubeconfig = between.kubeconfig
+        yield between
+
+
+@pytest.fixture
+def trial(lab, namespace, observer):
+    """Call it with a rollout's name, once the operator runs."""
+    return partial(Trial, lab, namespace, observer)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Say how many crash points the run covered."""
+    points = Counter()
+    for report in terminalreporter.stats.get("passed", ()):
+        points.update({key: count for key, count in report.user_properties if key.startswith("crash points")})
+    for key, count in sorted(points.items()):
+        terminalreporter.write_line(f"{key}: {count}")
+    if points:
+        terminalreporter.write_line(f"crash points in all: {points.total()}")
