@@ -1,0 +1,1 @@
+"""The benchmark: the operator against kube-controller-manager's StatefulSet controller."""
