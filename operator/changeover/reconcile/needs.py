@@ -69,7 +69,7 @@ def hold_on(snapshot: Snapshot, group: ProcessGroup, need: Need) -> Wait | None:
 def flag_is_off(group: ProcessGroup) -> Wait:
     message = (
         f"it needs a replacement, and the operator's {FLAG} is off for this cluster. Turn "
-        "it on, or revert the change"
+        "it on (and check --replacement-selector), or revert the change"
     )
     return Wait(Reason.REPLACEMENT_DISABLED, message, group.id)
 

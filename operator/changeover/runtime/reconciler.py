@@ -43,7 +43,7 @@ class Reconciler:
         state = self._states[key]
         try:
             return await self._reconcile(state)
-        except Exception:
+        except BaseException:
             # A write may have been applied without a reply.
             state.verified = False
             raise

@@ -37,6 +37,9 @@ def successor_for(snapshot: Snapshot) -> ProcessGroup:
 def rehearse(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Wait | None:
     if wait := _requirements(snapshot, group):
         return wait
+    if group.position is None:
+        message = "it is being scaled away, so it gets no successor. Repair it with another strategy"
+        return Wait(Reason.PREFLIGHT_FAILED, message, group.id)
     successor = replace(successor_for(snapshot), claims={}, is_successor=True)
     claims = missing_claims(snapshot, successor, turn.target, turn.requested, turn.admitted)
     return preflight.extra_pod_admitted(snapshot, group, successor) or preflight.claims_admitted(

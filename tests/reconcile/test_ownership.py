@@ -1,0 +1,101 @@
+"""Whose files go to whom."""
+
+import pytest
+
+from changeover.reconcile.identity import ContainerIdentity, Identity
+from changeover.reconcile.ownership import IdMap, Unmappable, owner_map
+from changeover.reconcile.records import Found
+
+
+def users(*ids):
+    return Identity(
+        containers=tuple(ContainerIdentity(f"c{n}", user, writes=("data",)) for n, user in enumerate(ids))
+    )
+
+
+def groups(primary, fs_group, policy="Always"):
+    return Identity(fs_group, policy, (ContainerIdentity("c", 1, primary, writes=("data",)),))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ((1,), (2,), IdMap(((1, 2),))),
+        ((1, 2), (3, 4), IdMap(((1, 3), (2, 4)))),
+        ((0, 1), (0, 2), IdMap(((1, 2),))),
+        ((1, 1), (1, 2), IdMap(kept=(1,))),
+        ((None,), (2,), IdMap(others=2)),
+        ((0, 5), (2, 5), IdMap(others=2, kept=(5,))),
+        ((1,), (0,), IdMap(((1, 0),))),
+        ((None,), (0,), IdMap()),
+    ],
+)
+def test_users(old, new, expected):
+    assert owner_map("data", [users(*old)], users(*new), None).users == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ((1, 2), (2, 3)),
+        ((1, 2), (2, 1)),
+        ((1, 1), (2, 3)),
+        ((1, 2), (3, 3)),
+        ((1, 2), (2, 2)),
+        ((0, 0), (1, 2)),
+    ],
+    ids=["chained", "swapped", "split", "merged", "merged into one that stays", "root split"],
+)
+def test_a_mapping_that_could_not_be_repeated_or_reverted_is_refused(old, new):
+    with pytest.raises(Unmappable) as refused:
+        owner_map("data", [users(*old)], users(*new), None)
+    assert refused.value.reason == "OwnerMappingAmbiguous"
+
+
+def test_an_unset_user_is_whoever_was_found_or_else_unknown():
+    assert owner_map("data", [users(1)], users(None), Found(999, 0, "t")).users == IdMap(((1, 999),))
+    with pytest.raises(Unmappable) as refused:
+        owner_map("data", [users(1)], users(None), None)
+    assert refused.value.reason == "OwnerUnknown"
+
+
+def test_the_files_of_an_unfinished_run_go_to_the_new_target_too():
+    assert owner_map("data", [users(1), users(2)], users(3), None).users == IdMap(((1, 3), (2, 3)))
+
+
+def test_a_container_that_only_reads_keeps_no_files():
+    def identity(writer):
+        return Identity(
+            containers=(*users(writer).containers, ContainerIdentity("backup", 1, reads=("data",)))
+        )
+
+    assert owner_map("data", [identity(1)], identity(2), None).users == IdMap(((1, 2),))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "pairs", "others"),
+    [
+        ((1, 1), (2, 2), ((1, 2),), None),
+        ((1, 1), (1, 2), ((1, 2),), None),
+        ((1, 1), (2, 1), (), None),
+        ((1, 5), (2, 5), ((1, 2),), None),
+        ((1, 2), (3, 3), ((1, 3), (2, 3)), None),
+        ((3, 3), (1, 2), ((3, 2),), None),
+        ((1, 5), (1, None), ((5, 1),), None),
+        ((None, None), (2, None), (), 2),
+        ((None, None), (2, 3), (), 3),
+        ((1, None), (None, None), (), None),
+    ],
+)
+def test_groups(old, new, pairs, others):
+    mapping = owner_map("data", [groups(*old)], groups(*new), None).groups
+    assert (mapping.pairs, mapping.others) == (pairs, others)
+
+
+def test_the_root_is_prepared_only_for_a_first_fs_group_under_on_root_mismatch():
+    def root(old, new):
+        return owner_map("data", [old], new, None).root_group
+
+    assert root(groups(1, None), groups(1, 2, "OnRootMismatch")) == 2
+    assert root(groups(1, None), groups(1, 2)) is None
+    assert root(groups(1, 1), groups(1, 2, "OnRootMismatch")) is None
