@@ -1,26 +1,11 @@
 """Runs the command line in this process, in an empty folder, with no cluster to reach."""
 
-import io
-import json
-import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import yaml
 
-from changeover.cli.main import main
-
-
-@dataclass
-class Run:
-    code: int
-    out: str
-    err: str
-
-    @property
-    def data(self):
-        return json.loads(self.out)
+from tests.cli.live import invoke
 
 
 @pytest.fixture(autouse=True)
@@ -33,20 +18,8 @@ def _isolated(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli(monkeypatch, capsys):
-    def run(*args, stdin="", program="changeover"):
-        monkeypatch.setattr(sys, "argv", [program, *args])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        code = 0
-        try:
-            main()
-        except SystemExit as end:
-            code = end.code
-        result = Run(code, *capsys.readouterr())
-        assert "Traceback" not in result.err
-        return result
-
-    return run
+def cli():
+    return invoke
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from changeover.cli.output import Cell, count, print_data, say, styled, table
 from changeover.cli.root_findings import Finding, Verdict, findings_of
 from changeover.cli.workloads import KINDS, Workload, template_path_of, title
 from changeover.kube.errors import ApiError
-from changeover.kube.resources import CLUSTERS, Resource
+from changeover.kube.resources import CLUSTERS
 
 _COLOURS = {Verdict.ROOT: "red", Verdict.MAYBE_ROOT: "yellow", Verdict.NON_ROOT: "green"}
 
@@ -69,13 +69,13 @@ async def _list_live(
     kubeconfig: Path | None, context: str | None, namespace: str | None, all_namespaces: bool
 ) -> tuple[list[Workload], list[str], str | None]:
     """The workloads, what the server refused to list, and the namespace that was searched."""
+    from changeover.cli.connection import crd_is_installed
     from changeover.kube.client import connect
 
     workloads, refusals = [], []
     async with connect(kubeconfig, context) as api:
         scope = namespace_scope(namespace, all_namespaces, api.namespace)
-        # Ask discovery: without the CRD, a list is answered 403 rather than 404 for most users.
-        installed = await api.get(Resource(CLUSTERS.group, CLUSTERS.version, ""), None, "")
+        installed = await crd_is_installed(api)
         for kind, resource in KINDS.items():
             if resource is CLUSTERS and not installed:
                 continue

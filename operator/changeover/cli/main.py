@@ -14,12 +14,14 @@ from typing import Annotated
 import typer
 
 from changeover.cli import completion
+from changeover.cli.adopt import adopt
 from changeover.cli.audit import audit
 from changeover.cli.crd import crd
 from changeover.cli.diff import diff
 from changeover.cli.errors import CommandError, ExitCode
 from changeover.cli.options import command_first
 from changeover.cli.output import report_error, say
+from changeover.cli.release import release
 from changeover.cli.run import run
 from changeover.kube.errors import KubeError
 
@@ -28,6 +30,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     run,
     diff,
     audit,
+    adopt,
+    release,
     crd,
 )
 

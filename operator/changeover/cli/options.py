@@ -3,6 +3,7 @@
 Use one as a parameter's type, with its default: `namespace: Namespace = None`.
 """
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -43,6 +44,11 @@ Filenames = Annotated[
         help="A manifest file, a folder, or - for standard input. Repeatable.",
     ),
 ]
+ClusterName = Annotated[str, typer.Argument(metavar="NAME", help="The StatefulCluster.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Timeout = Annotated[
+    float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for a controller at each step.")
+]
 
 _WITH_VALUE = ("-n", "--namespace", "--kubeconfig", "--context", "-o", "--output")
 _SWITCHES = ("-A", "--all-namespaces")
@@ -73,3 +79,17 @@ def command_first(args: list[str]) -> list[str]:
         else:
             return [args[at], *args[:at], *args[at + 1 :]]
     return args
+
+
+def name_in(argument: str, *kinds: str) -> str:
+    """The name in `NAME` or `KIND/NAME`. The first of `kinds` is the one that messages use."""
+    kind, slash, name = argument.rpartition("/")
+    if slash and kind.partition(".")[0].lower() not in (*kinds, f"{kinds[0]}s"):
+        raise CommandError(f"{argument!r} is not a {kinds[0]}: write {kinds[0]}/NAME, or only the name.")
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?", name):
+        raise CommandError(f"{name!r} is not a name: use lower-case letters, digits and dashes.")
+    return name
+
+
+def cluster_name_in(argument: str) -> str:
+    return name_in(argument, "statefulcluster", "stc")

@@ -14,7 +14,7 @@ import yaml
 from rich.console import Console
 from rich.text import Text
 
-from changeover.cli.errors import ExitCode
+from changeover.cli.errors import CommandError, ExitCode
 from changeover.cli.options import Format
 
 Cell = str | Text
@@ -78,6 +78,13 @@ def warn(message: str) -> None:
 
 def report_error(message: str) -> None:
     _print(console(stderr=True), [styled("error: ", "red") + styled(message)])
+
+
+def confirm() -> None:
+    """Returns only on a yes. The end of input is a no."""
+    console(stderr=True).print("Go on? [y/N] ", end="")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise CommandError("Nothing was changed. Answer y, or pass --yes.")
 
 
 def print_data(data: object, output: Format) -> None:

@@ -1,0 +1,1 @@
+"""Passes running pods and their claims between a StatefulSet and a StatefulCluster."""

@@ -1,0 +1,161 @@
+"""`changeover adopt`: a running StatefulSet becomes a StatefulCluster, and nothing restarts."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from e2e.lab.cluster import Cluster, manifest
+from tests.cli.live import (
+    DELETE_CLAIMS,
+    changeover,
+    killed_after_each_write,
+    owners,
+    statefulset,
+    uids,
+    user_who_may,
+    wait_settled,
+)
+
+LOKI = Path(__file__).parents[1] / "cli/fixtures/loki-backend.yaml"
+CLAIM = "PersistentVolumeClaim"
+
+
+def running(namespace, body):
+    namespace.create(body)
+    return wait_settled(namespace, body["metadata"]["name"])
+
+
+def assert_untouched(namespace):
+    assert "deletionTimestamp" not in namespace.get("StatefulSet", "db")["metadata"]
+    assert set(map(tuple, owners(namespace, "Pod").values())) == {("StatefulSet",)}
+    namespace.wait_until(lambda: not namespace.list("StatefulCluster"), "no StatefulCluster to be left")
+
+
+def test_it_can_be_killed_after_every_write_and_loses_nothing(namespace, operator):
+    operator.start()
+    running(namespace, statefulset(**DELETE_CLAIMS))
+    namespace.patch("StatefulSet", "db", {"spec": {"replicas": 2}})
+    wait_settled(namespace)
+    before = uids(namespace)
+
+    deaths = [uids(namespace) for _ in killed_after_each_write(namespace, "adopt", "sts/db", "--yes")]
+
+    assert deaths == [before] * 4
+    cluster = Cluster(namespace).wait_ready()
+    assert uids(namespace) == before
+    assert not namespace.find("StatefulSet", "db")
+    assert owners(namespace, "Pod") == {f"db-{n}": ["StatefulCluster"] for n in range(2)}
+    assert owners(namespace, CLAIM) == {f"data-db-{n}": ["StatefulCluster"] for n in range(3)}
+    assert all("changeover.dev/record" in c["metadata"]["annotations"] for c in cluster.claims().values())
+
+
+@pytest.mark.parametrize("how", [[], ["--server-side"]], ids=["client-side", "server-side"])
+def test_loki_converts_by_its_kind_alone_and_later_changes_are_restarts(namespace, operator, how):
+    def apply(text):
+        namespace.kubectl("apply", *how, "-f", "-", stdin=text)
+        return text
+
+    operator.start()
+    text = apply(LOKI.read_text())
+    wait_settled(namespace, "loki-backend")
+    before = uids(namespace)
+    changeover(namespace, "adopt", "statefulset/loki-backend", stdin="y\n")
+    cluster = Cluster(namespace, "loki-backend")
+
+    text = apply(text.replace("apps/v1", "changeover.dev/v1alpha1").replace("StatefulSet", "StatefulCluster"))
+    cluster.wait_ready()
+    assert uids(namespace) == before
+
+    for old, new in [("sidecar:1.0", "sidecar:1.1"), ("5f1c7e0a9b3d", "other"), ("runAsNonRoot: true", "")]:
+        text = apply(text.replace(old, new))
+        cluster.wait_ready()
+    assert [line["paths"] for line in operator.lines("Restart process group")] == [
+        *[["spec.containers[rules-sidecar].image"]] * 3,
+        *[["metadata.annotations.checksum/config"]] * 3,
+        *[["spec.securityContext.runAsNonRoot"]] * 3,
+    ]
+    assert not operator.lines("Replace process group")
+
+
+def test_it_asks_first_and_names_what_else_manages_the_statefulset(namespace):
+    parent = namespace.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "parent"}})
+    owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "parent", "uid": parent["metadata"]["uid"]}
+    body = statefulset(replicas=1)
+    body["metadata"] |= {
+        "labels": {"kustomize.toolkit.fluxcd.io/name": "apps"},
+        "annotations": {"meta.helm.sh/release-name": "db", "argocd.argoproj.io/tracking-id": "db"},
+        "ownerReferences": [owner | {"controller": True}],
+    }
+    running(namespace, body)
+    scaler = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "load"}}
+    target = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db"}
+    namespace.create(scaler | {"spec": {"scaleTargetRef": target, "maxReplicas": 1}})
+
+    declined = changeover(namespace, "adopt", "statefulset/db", stdin="n\n", code=2)
+    changeover(namespace, "adopt", "statefulset/db", code=2)
+    dry = changeover(namespace, "adopt", "statefulset/db", "--yes", "--dry-run")
+    printed = yaml.safe_load(changeover(namespace, "adopt", "db", "--dry-run", "-oyaml").out)
+
+    assert "Delete statefulset/db, keeping its 1 pod and 1 claim" in declined.out
+    assert dry.out.startswith(declined.out)
+    for steward in (
+        "Helm",
+        "Argo CD",
+        "flux suspend kustomization apps",
+        "ConfigMap parent",
+        "Autoscaler load",
+    ):
+        assert steward in declined.err
+    assert namespace.create(printed, dry_run=True)["kind"] == "StatefulCluster"
+    assert printed["metadata"]["annotations"] == body["metadata"]["annotations"]
+    assert_untouched(namespace)
+
+
+def test_without_an_operator_the_statefulset_stays(namespace):
+    running(namespace, statefulset(replicas=1))
+    run = changeover(namespace, "adopt", "statefulset/db", "--yes", "--timeout=0.2", code=2)
+    assert "No operator picked statefulcluster/db up" in run.err
+    assert_untouched(namespace)
+
+
+def test_pods_that_the_operator_does_not_take_over_are_reported(namespace, operator):
+    running(namespace, statefulset(replicas=1))
+    operator.start()
+    Cluster.create(namespace, manifest(replicas=1)).wait_stalled("StatefulSetExists")
+    operator.stop()
+
+    changeover(namespace, "adopt", "statefulset/db", "--yes", "--timeout=0", code=2)
+    namespace.wait_until(lambda: not namespace.find("StatefulSet", "db"), "the StatefulSet to go")
+    run = changeover(namespace, "adopt", "statefulset/db", "--timeout=0", code=2)
+
+    assert "the pods db-0 run with no controller" in run.err
+    assert "Run the command again" in run.err
+
+
+def test_it_refuses_before_touching_anything(namespace):
+    def refusal(name="db", **options):
+        return changeover(namespace, "adopt", f"statefulset/{name}", "--yes", code=2, **options).err
+
+    running(namespace, statefulset(replicas=1, updateStrategy={"type": "OnDelete"}))
+    running(namespace, statefulset("too-many", replicas=0, claims=[f"c{n}" for n in range(33)]))
+    labelled = statefulset("labelled", replicas=0)
+    labelled["spec"]["template"]["metadata"]["labels"]["changeover.dev/helper"] = "x"
+    running(namespace, labelled)
+
+    assert "There is no StatefulSet other" in refusal("other")
+    assert "would refuse the StatefulCluster" in refusal("too-many")
+    assert "is the operator's own label" in refusal("labelled")
+    reader = user_who_may(namespace, ("get list", "*"), ("create", "statefulclusters"))
+    assert 'cannot delete resource "statefulsets"' in refusal(user=reader)
+
+    namespace.create(manifest(replicas=0, user=2000))
+    assert "differs from the StatefulSet in spec.replicas, spec.template.spec.securityContext" in refusal()
+    namespace.delete("StatefulCluster", "db")
+
+    namespace.patch(CLAIM, "data-db-0", {"metadata": {"labels": {"changeover.dev/cluster": "other"}}})
+    assert "its claim data-db-0" in refusal()
+
+    namespace.patch("StatefulSet", "db", {"spec": {"template": {"metadata": {"labels": {"v": "2"}}}}})
+    namespace.wait_until(lambda: "mid-rollout, with db-0" in refusal(), "the rollout to be named")
+    assert_untouched(namespace)
