@@ -1,0 +1,81 @@
+"""Questions about a pod, and rules for `lab.steer` that hold or break one step of a turn."""
+
+from e2e.lab.behaviour import Behaviour, Rule
+from e2e.lab.client import Json
+from e2e.lab.cluster import Cluster
+from e2e.lab.namespace import Namespace
+from e2e.lab.observer import HELPER
+from e2e.lab.waiting import wait_until
+
+
+def name_of(item: Json) -> str:
+    return str(item["metadata"]["name"])
+
+
+def role_of(pod: Json) -> str | None:
+    """A helper's role. None for a member."""
+    role: str | None = pod["metadata"].get("labels", {}).get(HELPER)
+    return role
+
+
+def user_of(pod: Json) -> int | None:
+    """The first container's effective runAsUser."""
+    spec = pod["spec"]
+    context = spec.get("securityContext", {}) | spec["containers"][0].get("securityContext", {})
+    user: int | None = context.get("runAsUser")
+    return user
+
+
+def image_of(pod: Json) -> str:
+    return str(pod["spec"]["containers"][0]["image"])
+
+
+def claims_of(pod: Json) -> dict[str, str]:
+    """Claim names by volume name."""
+    volumes = [each for each in pod["spec"].get("volumes", []) if "persistentVolumeClaim" in each]
+    return {each["name"]: each["persistentVolumeClaim"]["claimName"] for each in volumes}
+
+
+def words_of(pod: Json) -> list[str]:
+    """The first container's command line."""
+    container = pod["spec"]["containers"][0]
+    return [*container.get("command", []), *container.get("args", [])]
+
+
+def helpers(role: str, behaviour: Behaviour) -> Rule:
+    return lambda pod: behaviour if role_of(pod) == role else None
+
+
+def members_as(user: int | None, behaviour: Behaviour) -> Rule:
+    return lambda pod: behaviour if not role_of(pod) and user_of(pod) == user else None
+
+
+def wait_for_helper(namespace: Namespace, role: str) -> Json:
+    def running() -> list[Json]:
+        found = namespace.list("Pod", f"{HELPER}={role}")
+        return [pod for pod in found if pod["status"]["phase"] == "Running"]
+
+    return wait_until(running, f"a {role} helper to run")[0]
+
+
+def wait_for_successor(namespace: Namespace, pod: Json) -> Json:
+    """The next member pod of this one's name."""
+
+    def successor() -> Json:
+        found = namespace.get("Pod", name_of(pod))
+        assert found["metadata"]["uid"] != pod["metadata"]["uid"] and not role_of(found)
+        return found
+
+    return wait_until(successor, f"{name_of(pod)} to come back")
+
+
+def lose(namespace: Namespace, name: str) -> Json:
+    """Delete a member's pod and return the one that comes back."""
+    pod = namespace.get("Pod", name)
+    namespace.delete("Pod", name)
+    return wait_for_successor(namespace, pod)
+
+
+def ask_for_retry(cluster: Cluster) -> None:
+    retry = {"changeover.dev/retry": "1"}
+    cluster.namespace.patch("StatefulCluster", cluster.name, {"metadata": {"annotations": retry}})

@@ -1,0 +1,119 @@
+"""Edits to the claim templates, which a StatefulSet refuses: a larger size, a smaller one, another class."""
+
+import pytest
+
+from e2e.lab.cluster import Cluster, manifest
+from e2e.lab.ledger import assert_files_fit_their_pods
+from e2e.lab.steering import claims_of
+
+COPY = {"strategy": "Copy"}
+
+
+def set_claim(cluster, size, storage_class):
+    fields = {"resources": {"requests": {"storage": size}}, "storageClassName": storage_class}
+    cluster.edit(lambda spec: spec["volumeClaimTemplates"][0]["spec"].update(fields))
+
+
+def in_use(cluster):
+    """The size and class of each member's claim `data`."""
+    claims = cluster.claims()
+    specs = [claims[claims_of(pod)["data"]]["spec"] for pod in cluster.pods().values()]
+    return [(spec["resources"]["requests"]["storage"], spec["storageClassName"]) for spec in specs]
+
+
+def test_a_larger_size_expands_the_claims_in_place(namespace, flag_off, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=2, storage_class="expandable")).wait_ready()
+    window = observer.window("db")
+
+    set_claim(cluster, "2Gi", "expandable")
+
+    assert in_use(cluster.wait_ready()) == [("2Gi", "expandable")] * 2
+    window.assert_no_pod_touched()
+    set_claim(cluster, "2048Mi", "expandable")
+    flag_off.assert_at_rest(cluster.wait_ready())
+
+
+def test_a_claim_that_was_expanded_by_hand_is_not_shrunk(namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1, storage_class="expandable", replacement=COPY))
+    window = observer.window(cluster.wait_ready().name)
+
+    namespace.patch(
+        "PersistentVolumeClaim", "data-db-0", {"spec": {"resources": {"requests": {"storage": "5Gi"}}}}
+    )
+    set_claim(cluster, "2Gi", "expandable")
+
+    assert in_use(cluster.wait_ready()) == [("5Gi", "expandable")]
+    window.assert_no_pod_touched()
+
+
+def test_a_class_that_cannot_expand_stalls_with_the_servers_reason(namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
+    window = observer.window("db")
+
+    set_claim(cluster, "2Gi", "local")
+
+    assert "resize" in cluster.wait_for("Stalled")["message"]
+    set_claim(cluster, "1Gi", "local")
+    cluster.wait_ready()
+    window.assert_no_pod_touched()
+
+
+@pytest.mark.parametrize(
+    ("strategy", "size", "storage_class"), [("Reown", "500Mi", "local"), ("Keep", "1Gi", "hostpath")]
+)
+def test_a_smaller_size_or_another_class_stalls_until_the_strategy_is_copy(
+    namespace, flag_on, observer, strategy, size, storage_class
+):
+    body = manifest(replicas=2, claims=("data", "log"), replacement={"strategy": strategy})
+    cluster = Cluster.create(namespace, body).wait_ready()
+    window = observer.window("db")
+
+    set_claim(cluster, size, storage_class)
+
+    assert "Copy" in cluster.wait_stalled("ClaimChangeNeedsNewClaims")
+    window.assert_no_pod_touched()
+    cluster.patch(replacement=COPY)
+    assert in_use(cluster.wait_ready()) == [(size, storage_class)] * 2
+    assert claims_of(cluster.pods()["db-0"])["log"] == "log-db-0"
+    assert [line["reason"] for line in flag_on.lines("Replace process group")] == ["ClaimTemplateChanged"] * 2
+    window.assert_guarantees()
+    flag_on.assert_at_rest(cluster)
+
+
+def test_a_new_class_and_a_new_user_take_one_copy(namespace, flag_on, observer):
+    cluster = Cluster.create(
+        namespace, manifest(replicas=1, replacement=COPY | {"paused": True})
+    ).wait_ready()
+    window = observer.window("db")
+    set_claim(cluster, "1Gi", "hostpath")
+    cluster.set_user(2000)
+
+    cluster.patch(replacement={"paused": False})
+
+    assert in_use(cluster.wait_ready()) == [("1Gi", "hostpath")]
+    assert (cluster.users(), window.deleted()) == ([2000], ["db-0"])
+    assert_files_fit_their_pods(observer)
+
+
+def test_a_class_that_never_binds_leaves_the_member_serving(namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1, replacement=COPY)).wait_ready()
+    window = observer.window("db")
+
+    set_claim(cluster, "1Gi", "absent")
+    cluster.wait_waiting(0, "ClaimUnbound")
+    set_claim(cluster, "1Gi", "local")
+
+    cluster.wait_ready()
+    window.assert_no_pod_touched()
+    namespace.wait_until(lambda: list(cluster.claims()) == ["data-db-0"], "the unused claim to go")
+
+
+def test_new_claims_need_the_flag(namespace, flag_off, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1, replacement=COPY)).wait_ready()
+    window = observer.window("db")
+
+    set_claim(cluster, "1Gi", "hostpath")
+
+    cluster.wait_stalled("ReplacementDisabled")
+    window.assert_no_pod_touched()
+    assert list(cluster.claims()) == ["data-db-0"]

@@ -1,0 +1,162 @@
+"""Guarantee 5: what would keep a group down is found while every member is up, and clears by itself."""
+
+import pytest
+
+from e2e.lab.admission import refusing
+from e2e.lab.behaviour import PULL_FAILURE, exits
+from e2e.lab.cluster import Cluster, manifest
+from e2e.lab.ledger import assert_files_fit_their_pods
+from e2e.lab.steering import ask_for_retry, helpers
+
+
+def restricted():
+    body = manifest(replicas=2)
+    pod = body["spec"]["template"]["spec"]
+    pod["securityContext"] |= {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    context = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    pod["containers"][0]["securityContext"] = context
+    return body
+
+
+def set_quota(namespace, hard, used):
+    body = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "room"}, "spec": {"hard": hard}}
+    namespace.apply(body)
+    expected = {"hard": hard, "used": used}
+    namespace.wait_until(lambda: namespace.get("ResourceQuota", "room")["status"] == expected, "the quota")
+
+
+def with_memory(spec, amount):
+    spec["template"]["spec"]["containers"][0]["resources"] = {"requests": {"memory": amount}}
+
+
+@pytest.mark.parametrize("way_out", ["Copy", "baseline"])
+def test_guarantee_5_reown_under_restricted_stalls_with_every_pod_up(namespace, flag_on, observer, way_out):
+    namespace.enforce_pod_security("restricted")
+    cluster = Cluster.create(namespace, restricted()).wait_ready()
+    window = observer.window("db")
+
+    cluster.set_user(2000)
+
+    message = cluster.wait_stalled("PreflightFailed")
+    assert 'violates PodSecurity "restricted' in message
+    assert "Copy" in message
+    window.assert_no_pod_touched()
+    if way_out == "Copy":
+        cluster.patch(replacement={"strategy": "Copy"})
+    else:
+        namespace.enforce_pod_security("baseline")
+    assert cluster.wait_ready().users() == [2000, 2000]
+    window.assert_guarantees()
+    assert_files_fit_their_pods(observer)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "object.spec.?securityContext.?runAsUser.orValue(0) == 2000",
+        "object.spec.containers.exists(c, c.?securityContext.?runAsUser.orValue(1) == 0)",
+    ],
+    ids=["new-pod", "helper"],
+)
+def test_guarantee_5_an_admission_policy_is_quoted(namespace, flag_on, observer, condition):
+    cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
+    window = observer.window("db")
+
+    with refusing(namespace, condition, "that user is not allowed here"):
+        cluster.set_user(2000)
+        assert "that user is not allowed here" in cluster.wait_stalled("PreflightFailed")
+        window.assert_no_pod_touched()
+
+    assert cluster.wait_ready().users() == [2000]
+
+
+def test_guarantee_5_an_invalid_template_holds_even_a_restart(namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
+    window = observer.window("db")
+
+    cluster.patch(template={"spec": {"serviceAccountName": "later"}})
+
+    assert "later" in cluster.wait_stalled("PreflightFailed")
+    window.assert_no_pod_touched()
+    namespace.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "later"}})
+    assert cluster.wait_ready().pods()["db-0"]["spec"]["serviceAccountName"] == "later"
+
+
+@pytest.mark.parametrize("strategy", ["Reown", "Copy"])
+def test_guarantee_5_a_helper_image_that_will_not_pull(lab, namespace, flag_on, observer, strategy):
+    cluster = Cluster.create(namespace, manifest(replicas=1, replacement={"strategy": strategy})).wait_ready()
+    window = observer.window("db")
+    lab.steer(namespace, helpers("check", PULL_FAILURE))
+
+    cluster.set_user(2000)
+
+    assert "--helper-image" in cluster.wait_stalled("HelperImageUnusable")
+    flag_on.assert_at_rest(cluster)
+    window.assert_no_pod_touched()
+    lab.steer(namespace, None)
+    assert cluster.wait_ready().users() == [2000]
+
+
+def test_a_helper_image_that_fails_its_check_is_tried_again_on_request(lab, namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
+    window = observer.window("db")
+    lab.steer(namespace, helpers("check", exits(1, "find: not found")))
+
+    cluster.set_user(2000)
+
+    assert "find: not found" in cluster.wait_stalled("HelperImageUnusable")
+    window.assert_no_pod_touched()
+    lab.steer(namespace, None)
+    ask_for_retry(cluster)
+    assert cluster.wait_ready().users() == [2000]
+
+
+def test_a_full_quota_that_the_old_pod_frees_is_no_obstacle(namespace, flag_on):
+    cluster = Cluster.create(namespace, manifest(replicas=2, replacement={"strategy": "Keep"})).wait_ready()
+    set_quota(namespace, {"pods": "2"}, {"pods": "2"})
+
+    cluster.set_user(2000)
+
+    assert cluster.wait_ready().users() == [2000, 2000]
+
+
+def test_a_full_quota_that_leaves_no_room_to_try_the_helper_image_stalls(namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
+    window = observer.window("db")
+    set_quota(namespace, {"pods": "1"}, {"pods": "1"})
+
+    cluster.set_user(2000)
+
+    assert "exceeded quota" in cluster.wait_for("Stalled")["message"]
+    window.assert_no_pod_touched()
+    namespace.delete("ResourceQuota", "room")
+    assert cluster.wait_ready().users() == [2000]
+
+
+def test_guarantee_5_a_quota_that_the_new_pod_would_exceed(namespace, flag_on, observer):
+    body = manifest(replicas=1)
+    with_memory(body["spec"], "100Mi")
+    cluster = Cluster.create(namespace, body).wait_ready()
+    window = observer.window("db")
+    set_quota(namespace, {"requests.memory": "150Mi"}, {"requests.memory": "100Mi"})
+
+    cluster.edit(lambda spec: with_memory(spec, "200Mi"))
+
+    assert "exceeded quota" in cluster.wait_stalled("PreflightFailed")
+    window.assert_no_pod_touched()
+    namespace.patch("ResourceQuota", "room", {"spec": {"hard": {"requests.memory": "200Mi"}}})
+    cluster.wait_ready()
+    assert window.deleted() == ["db-0"]
+
+
+def test_guarantee_5_a_quota_with_no_room_for_the_copy(namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1, replacement={"strategy": "Copy"})).wait_ready()
+    window = observer.window("db")
+    set_quota(namespace, {"persistentvolumeclaims": "1"}, {"persistentvolumeclaims": "1"})
+
+    cluster.set_user(2000)
+
+    assert "exceeded quota" in cluster.wait_stalled("PreflightFailed")
+    window.assert_no_pod_touched()
+    namespace.delete("ResourceQuota", "room")
+    assert cluster.wait_ready().users() == [2000]
