@@ -14,6 +14,8 @@ from e2e.lab.processes import python_module
 from e2e.lab.storage import CLASSES
 from e2e.lab.waiting import wait_until
 
+pytestmark = pytest.mark.real_node
+
 
 def start_pod(namespace, name, classes=(), **spec):
     """A sleeping pod with a 1 MiB claim of each class at /CLASS."""
