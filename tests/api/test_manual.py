@@ -1,0 +1,26 @@
+"""The manual lists every reason, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from changeover.api.reasons import STALLING, Reason
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/**/*.md"))]
+
+
+def test_the_runbook_has_an_entry_for_each_reason_of_a_stall():
+    assert set(re.findall(r"^## (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)) >= STALLING
+
+
+def test_every_other_reason_is_explained():
+    text = (ROOT / "docs/resource.md").read_text()
+    assert [reason for reason in Reason if reason not in STALLING and f"`{reason}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
