@@ -131,10 +131,14 @@ class World:
         if isinstance(write, Create):
             if raw:
                 return False
-        elif not raw or raw["metadata"]["uid"] != write.target.uid:
-            return False
-        elif not isinstance(write, Evict) and raw["metadata"]["resourceVersion"] != write.target.version:
-            return False
+        else:
+            field, seen = (
+                ("uid", write.target.uid)
+                if isinstance(write, Evict)
+                else ("resourceVersion", write.target.version)
+            )
+            if not raw or raw["metadata"][field] != seen:
+                return False
         self.before_write(write)
         self.writes.append(write)
         if isinstance(write, Create):

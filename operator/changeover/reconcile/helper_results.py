@@ -36,7 +36,7 @@ def owners_found(result: Exit, turn: Turn) -> dict[str, Found]:
 
 def for_helper(group: ProcessGroup, helper: Pod) -> Wait:
     role = helper.task.role if helper.task else ""
-    return Wait(Reason.HELPER_RUNNING, f"its {role} helper {helper.trouble or 'is running'}", group.id)
+    return Wait(Reason.HELPER_RUNNING, f"its {role} helper {helper.activity}", group.id)
 
 
 def go_back(

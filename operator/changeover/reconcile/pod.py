@@ -52,6 +52,10 @@ class Pod(Object):
         return self.record.requested if self.record else self.live
 
     @property
+    def activity(self) -> str:
+        return self.trouble or ("has not started" if self.phase == "Pending" else "is running")
+
+    @property
     def ended(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
 

@@ -129,7 +129,7 @@ def helper_image_has_run(snapshot: Snapshot, group: ProcessGroup) -> Outcome | N
         return Wait(Reason.HELPER_IMAGE_UNUSABLE, message, group.id)
     return Wait(
         Reason.HELPER_RUNNING,
-        f"the pod {name}, which tries the helper image, {pod.trouble or 'is running'}",
+        f"the pod {name}, which tries the helper image, {pod.activity}",
         group.id,
     )
 

@@ -77,17 +77,15 @@ class ClusterState:
     def see(self, kind: Kind, raw: Json) -> bool:
         key = (kind, raw["metadata"]["name"])
         known = self.labelled.get(key)
-        if version_of(raw) <= max(int(known.version) if known else 0, self.gone_at.get(key, 0)):
-            return False
-        self.put(kind, raw)
-        return True
-
-    def put(self, kind: Kind, raw: Json) -> None:
-        key = (kind, raw["metadata"]["name"])
         ours = kind is not Kind.STATEFULSET and labels_of(raw).get(names.CLUSTER) == self.name
+        # An object that loses its label is gone to the watch, but it still holds its name.
+        if version_of(raw) <= max(
+            int(known.version) if known else 0, self.gone_at.get(key, 0) if ours else 0
+        ):
+            return False
         self.drop(key, 0)
         (self.labelled if ours else self.strangers)[key] = READERS[kind](raw)
-        self.gone_at.pop(key, None)
+        return True
 
     def lose(self, kind: Kind, raw: Json) -> bool:
         key = (kind, raw["metadata"]["name"])

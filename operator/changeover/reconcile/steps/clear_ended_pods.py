@@ -1,19 +1,21 @@
 """Deletes pods that will never run again: members that failed, and helpers that nothing waits for."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from changeover.api import names
 from changeover.api.reasons import Reason
 from changeover.reconcile.actions import Delete, Outcome, Report, Wait, act
 from changeover.reconcile.build.claims import annotate
 from changeover.reconcile.groups import ProcessGroup
-from changeover.reconcile.helper_results import result_of
+from changeover.reconcile.helper_results import for_helper, result_of
 from changeover.reconcile.pod import Pod
 from changeover.reconcile.preflight import check_key
 from changeover.reconcile.reports import RECREATE
 from changeover.reconcile.snapshot import Snapshot
 
 _SHORTEST_LIFE_SECONDS = 5
+_LONGEST_START_SECONDS = 30
 
 
 def clear_ended_pods(snapshot: Snapshot) -> Iterator[Outcome]:
@@ -36,8 +38,13 @@ def clear_ended_pods(snapshot: Snapshot) -> Iterator[Outcome]:
                 or _goal_has_changed(snapshot, group)
             )
             # A helper that runs is left to finish. One that cannot start must not block a revert.
-            if (stale and result_of(helper)) or (unwanted and helper.phase == "Pending" and helper.trouble):
+            if stale and result_of(helper):
                 yield act(group.id, Delete(helper))
+            elif unwanted and helper.phase == "Pending":
+                if helper.trouble or (moment := helper.created + _LONGEST_START_SECONDS) <= snapshot.now:
+                    yield act(group.id, Delete(helper))
+                else:
+                    yield replace(for_helper(group, helper), until=moment)
     for pod in snapshot.pods:
         if pod.task and pod.task.role == "check" and not pod.deleted and snapshot.usable:
             yield from _collect_check(snapshot, pod, pod.task.key)

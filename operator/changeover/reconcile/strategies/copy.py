@@ -73,9 +73,7 @@ def stage(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None
     result = None if binder.deleted else result_of(binder)
     if result is None:
         listed = ", ".join(claim.name for claim in staged)
-        message = (
-            f"the new claims {listed} are not ready: the pod {binder.name} {binder.trouble or 'is starting'}"
-        )
+        message = f"the new claims {listed} are not ready: the pod {binder.name} {binder.activity}"
         return Wait(Reason.CLAIM_UNBOUND, message, group.id)
     if result.code and (holder := turn_holder(group)):
         failure = f"its new claims cannot be used: {result.message}"
