@@ -58,7 +58,7 @@ class Evict:
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """A log line and, with a `once` key, an Event. A key is reported one time, across restarts too."""
+    """A log line and, with a `once` key, an Event. A key makes one Event, across restarts too."""
 
     msg: str
     reason: Reason

@@ -27,7 +27,9 @@ class Reporter:
                 return
             is_new = await self._record_event(cluster, report)
             state.reported.add(report.once)
-            if not is_new:
+            # An earlier process may have died between the Event and its log line. A group's disruption
+            # is better logged twice than never.
+            if not is_new and not report.group:
                 return
         where = {"namespace": cluster.namespace, "cluster": cluster.name, "reconciler": reconciler}
         group = {"processGroupID": report.group} if report.group else {}
