@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from changeover.api.names import DEFAULT_HELPER_IMAGE
 from changeover.cli.errors import CommandError
 from changeover.cli.options import Context, Kubeconfig
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DNS_NAME = r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 
@@ -45,7 +45,7 @@ def run(
         bool,
         typer.Option(
             envvar="CHANGEOVER_REPLACE_ON_SECURITY_CONTEXT_CHANGE",
-            help="Replace process groups whose file identity has changed. Without it, changes are only reported.",
+            help="Replace process groups whose file identity has changed. Without it, that is only reported.",
         ),
     ] = False,
     replacement_selector: Annotated[
@@ -53,7 +53,7 @@ def run(
         typer.Option(
             envvar="CHANGEOVER_REPLACEMENT_SELECTOR",
             metavar="SELECTOR",
-            help="Limit replacements to the clusters with these labels, as in kubectl: stage=canary,team!=db.",
+            help="Limit replacements to the clusters with these labels, as in kubectl: stage=canary.",
         ),
     ] = "",
     config_map: Annotated[
@@ -133,7 +133,8 @@ def run(
 ) -> None:
     """Run the operator."""
     # The imports take a while, and until the operator catches these itself it has nothing to clean up.
-    _on_stop_signals(lambda *_: os._exit(0))
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: os._exit(0))
 
     import asyncio
 
@@ -171,13 +172,10 @@ def run(
         kubeconfig=kubeconfig,
         context=context,
     )
-    asyncio.run(run_operator(settings))
-    _on_stop_signals(signal.SIG_IGN)
-
-
-def _on_stop_signals(handler: Callable[..., object] | signal.Handlers) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handler)
+    with asyncio.Runner() as runner:
+        runner.run(run_operator(settings))
+        # Closing the loop brings back the default handlers, and a second signal would change the exit status.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
 
 
 def _check_names(flag: str, pattern: str, *names: str) -> None:

@@ -1,6 +1,6 @@
 """The Prometheus metrics. Their names and labels are public interface.
 
-What is said of a cluster is read from its status at each scrape, so a deleted cluster leaves no series behind.
+A cluster's gauges are read from its status at each scrape, so a deleted cluster leaves no series behind.
 """
 
 from collections.abc import Iterable, Iterator

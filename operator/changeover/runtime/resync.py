@@ -1,8 +1,9 @@
-"""The periodic resync: finds what the watches missed, by comparing versions. It fetches no object."""
+"""The resync: finds what the watches missed, by comparing versions. It fetches no object."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 
 from changeover.api import names
 from changeover.kube.client import Api
@@ -15,13 +16,20 @@ from changeover.runtime.settings import Settings
 from changeover.runtime.state import ClusterState, Key, States
 
 _Versions = dict[tuple[Kind | None, str], str]
+_SETTLE_SECONDS = 1
 
 
 async def resync_periodically(
-    api: Api, settings: Settings, states: States, wake: Callable[[Key], None]
+    api: Api, settings: Settings, states: States, wake: Callable[[Key], None], relisted: asyncio.Event
 ) -> None:
+    """And soon after `relisted` is set, so that a pod lost behind a broken watch does not wait a period."""
     while True:
-        await asyncio.sleep(settings.resync_seconds)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(settings.resync_seconds):
+                await relisted.wait()
+            # Watches break together, and one round will do for all of them.
+            await asyncio.sleep(_SETTLE_SECONDS)
+        relisted.clear()
         try:
             live = await _live_versions(api, settings)
         except KubeError as error:

@@ -58,7 +58,8 @@ async def check_access(api: Api, settings: Settings) -> tuple[str, str] | None:
     except ApiError as error:
         if error.code == 401:
             raise CannotStart(
-                f"The API server at {api.server} rejects the credentials: log in again, or check the kubeconfig."
+                f"The API server at {api.server} rejects the credentials: "
+                "log in again, or check the kubeconfig."
             ) from error
         raise CannotStart(
             f"The server at {api.server} answers {error.code} when asked what the operator may do: "
@@ -124,9 +125,9 @@ def _lacks(missing: list[dict[str, str]]) -> str:
             verbs.setdefault(target, []).append(each["verb"])
     listed = "; ".join(f"{', '.join(names)} {target}" for target, names in verbs.items())
     if not namespace:
-        return f"The operator may not {listed} in all namespaces: grant that in a ClusterRole, or use --namespace."
-    is_own = missing[0]["resource"] in (LEASES.plural, CONFIG_MAPS.plural)
-    flag = "--operator-namespace" if is_own else "--namespace"
-    return (
-        f"The operator may not {listed} in the namespace {namespace}: grant that in a Role, or change {flag}."
-    )
+        fix = "in all namespaces: grant that in a ClusterRole, or use --namespace"
+    else:
+        is_own = missing[0]["resource"] in (LEASES.plural, CONFIG_MAPS.plural)
+        flag = "--operator-namespace" if is_own else "--namespace"
+        fix = f"in the namespace {namespace}: grant that in a Role, or change {flag}"
+    return f"The operator may not {listed} {fix}."

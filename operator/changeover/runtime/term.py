@@ -25,7 +25,10 @@ class Term:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self.watcher.run())
-                group.create_task(resync_periodically(self._api, self._settings, self.states, self.queue.add))
+                relisted = self.watcher.health.relisted
+                group.create_task(
+                    resync_periodically(self._api, self._settings, self.states, self.queue.add, relisted)
+                )
                 await self.watcher.listed()
                 self.working = True
                 on_listed()

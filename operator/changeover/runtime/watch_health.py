@@ -1,5 +1,6 @@
 """Whether each watch is open. Kopf does not say, so this follows the requests that it makes."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ class _Watch:
     plural: str
     response: aiohttp.ClientResponse | None = None
     refused: bool = False
+    listed: bool = False
+    """Since it was last open."""
     excused_at: float = field(default_factory=time.monotonic)
     """When it was last open, being listed, or kept shut by an API server that was away."""
 
@@ -38,8 +41,8 @@ class WatchHealth:
         }
         self._on_reply = on_reply
         self._sent_at: dict[int, float] = {}
-        self.lists = 0
-        """How many pages have been listed."""
+        self.relisted = asyncio.Event()
+        """Set when a watch opens after a new listing, so that deletions may have been missed."""
 
     def follow(self, session: aiohttp.ClientSession) -> None:
         trace = aiohttp.TraceConfig()
@@ -57,7 +60,7 @@ class WatchHealth:
         now = time.monotonic()
         server_is_slow = any(sent < now - _SLOW_SECONDS for sent in self._sent_at.values())
         for watch in self._watches.values():
-            if watch.is_open or (server_is_slow and not watch.refused):
+            if watch.is_open or server_is_slow:
                 watch.excused_at = now
         return [watch.name for watch in self._watches.values() if watch.excused_at < now - seconds]
 
@@ -75,8 +78,7 @@ class WatchHealth:
         code, now = response.status if response else 0, time.monotonic()
         if code in (0, 429) or code >= 500:
             for each in self._watches.values():
-                if not each.refused:
-                    each.excused_at = now
+                each.excused_at = now
         # The server's address may have a path of its own, as behind Rancher.
         watch = next((w for path, w in self._watches.items() if params.url.path.endswith(path)), None)
         if watch is None:
@@ -85,9 +87,12 @@ class WatchHealth:
         self._on_reply(verb, watch.plural, code)
         if code in (401, 403, 404):
             watch.refused = True
-        elif verb == "watch" or code != 200:
-            watch.response, watch.refused = response if code == 200 else None, False
-        else:
-            self.lists += 1
+        elif code == 200 and verb == "list":
+            watch.listed = True
+        elif code == 200:
+            if watch.listed and watch.response is not None:
+                self.relisted.set()
+            watch.response, watch.refused, watch.listed = response, False, False
+        # A list that works is progress, unless the watch after it is refused each time.
         if not watch.refused:
             watch.excused_at = now

@@ -51,7 +51,7 @@ class Watcher:
         self._sessions: list[aiohttp.ClientSession] = []
 
     async def run(self) -> None:
-        """Kopf gives up after an expired watch or a long outage, so it is started again until this is cancelled."""
+        """Kopf gives up after an expired watch or a long outage, so it is started again, for ever."""
         while True:
             # Not kopf.operator(): on exit that cancels every task made after it started, the workers' too.
             spawning = asyncio.create_task(self._spawn())
