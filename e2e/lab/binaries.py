@@ -31,15 +31,20 @@ def kubernetes_bin() -> Path:
 @cache
 def runtime_root() -> Path:
     """A tree with containerd, runc, the CNI plugins and a static busybox."""
+    return unpacked("runtime", UNPACKED_PACKAGES)
+
+
+def unpacked(name: str, packages: tuple[str, ...]) -> Path:
+    """A tree with the files of these Debian packages."""
 
     def fetch(folder: Path) -> None:
-        print(f"Fetching {', '.join(UNPACKED_PACKAGES)} into {folder}", file=sys.stderr)
-        _apt("download", *UNPACKED_PACKAGES, cwd=folder)
+        print(f"Fetching {', '.join(packages)} into {folder}", file=sys.stderr)
+        _apt("download", *packages, cwd=folder)
         for package in folder.glob("*.deb"):
             run("dpkg-deb", "--extract", package, folder)
             package.unlink()
 
-    return cached("runtime", UNPACKED_PACKAGES, fetch)
+    return cached(name, packages, fetch)
 
 
 def runtime_path() -> str:
