@@ -9,7 +9,7 @@ import pytest
 from e2e.lab.fixtures import *  # noqa: F403
 from e2e.lab.proxy import Proxy
 from e2e.lab.simulated import simulated_lab
-from tests.faults.rollouts import Trial
+from tests.faults.rollouts import ROLLOUTS, Trial
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +30,12 @@ def proxy(operator):
 def trial(lab, namespace, observer):
     """Call it with a rollout's name, once the operator runs."""
     return partial(Trial, lab, namespace, observer)
+
+
+@pytest.fixture
+def trials(trial):
+    """Call it for one trial of each rollout. A cluster is named after its rollout."""
+    return lambda: [trial(rollout, rollout.lower()) for rollout in ROLLOUTS]
 
 
 def pytest_terminal_summary(terminalreporter):

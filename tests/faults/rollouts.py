@@ -12,7 +12,7 @@ from e2e.lab.guarantees import claims_of
 from e2e.lab.observer import HELPER
 from e2e.lab.waiting import wait_until
 
-PATIENCE = 300
+PATIENCE = 120
 _HOOKS = {
     "healthy": {"command": ["healthy", "$(PROCESS_GROUP)"]},
     "join": {"command": ["join", "$(PROCESS_GROUP)"]},
@@ -56,11 +56,11 @@ ROLLOUTS = {
 class Trial:
     """One cluster, settled and observed, whose rollout has not begun."""
 
-    def __init__(self, lab, namespace, observer, name, **options):
-        self.lab, self.namespace, self.rollout = lab, namespace, ROLLOUTS[name]
-        self.cluster = self.rollout.create(namespace, **options).wait_ready(PATIENCE)
+    def __init__(self, lab, namespace, observer, rollout, name="db", **options):
+        self.lab, self.namespace, self.rollout = lab, namespace, ROLLOUTS[rollout]
+        self.cluster = self.rollout.create(namespace, name, **options).wait_ready(PATIENCE)
         self.members = sorted(self.cluster.pods(), reverse=True)
-        self.window = observer.window("db")
+        self.window = observer.window(name)
         self.lost = set()
 
     def begin(self):
@@ -104,6 +104,14 @@ class Trial:
         """Also: each member went down once, and nothing else happened to any."""
         self.finish()
         assert self.window.went_down() == self.members
+
+
+def roll_out(trials):
+    """Side by side, under one operator."""
+    for trial in trials:
+        trial.begin()
+    for trial in trials:
+        trial.finish_in_order()
 
 
 def slow_but(quick, *cases):

@@ -13,10 +13,11 @@ import pytest
 
 from e2e.lab.proxy import Drop
 from e2e.lab.waiting import wait_until
-from tests.faults.rollouts import PATIENCE, ROLLOUTS, end_state
+from tests.faults.rollouts import ROLLOUTS, end_state
 
 STATUS = "statefulclusters/status"
 BATCH = 20
+PATIENCE = 600
 QUICK_POINTS = 3
 
 

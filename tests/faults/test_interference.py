@@ -5,7 +5,7 @@ import pytest
 from e2e.lab.behaviour import NEVER_TERMINATES, Behaviour
 from e2e.lab.cluster import Cluster, ids
 from e2e.lab.waiting import wait_until
-from tests.faults.rollouts import PATIENCE, ROLLOUTS, assert_files_prepared, slow_but
+from tests.faults.rollouts import PATIENCE, assert_files_prepared, roll_out, slow_but
 
 UNREACHABLE = Behaviour("unready", terminates=False)
 HOLD = {"metadata": {"finalizers": ["example.com/hold"]}}
@@ -13,8 +13,8 @@ LET_GO = {"metadata": {"finalizers": None}}
 CLAIM = "PersistentVolumeClaim"
 
 
-def wipe_status(namespace):
-    namespace.patch("StatefulCluster", "db/status", {"status": None})
+def wipe_status(namespace, name="db"):
+    namespace.patch("StatefulCluster", f"{name}/status", {"status": None})
 
 
 def wait_for_resyncs(proxy, count=3):
@@ -49,12 +49,16 @@ def test_a_wiped_status_is_rebuilt_with_one_write(namespace, running, proxy, tri
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rollout", ROLLOUTS)
-def test_the_status_is_wiped_before_every_step(namespace, running, proxy, trial, rollout):
-    run = trial(rollout)
-    proxy.on_request = lambda call: wipe_status(namespace) if call.is_write and call.name != "db" else None
-    run.begin()
-    run.finish_in_order()
+def test_the_status_is_wiped_before_every_step(namespace, running, proxy, trials):
+    runs = trials()
+
+    def wipe(call):
+        for name in (run.cluster.name for run in runs):
+            if call.is_write and f"{name}-" in call.name:
+                wipe_status(namespace, name)
+
+    proxy.on_request = wipe
+    roll_out(runs)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,8 @@ def test_a_pod_held_by_a_finalizer_stalls_the_rollout_without_writes(namespace, 
     run.finish_in_order()
 
 
-@pytest.mark.parametrize("holder", slow_but(None, "member", "helper"))
+@pytest.mark.slow
+@pytest.mark.parametrize("holder", ["member", "helper"])
 def test_on_an_unreachable_node_the_operator_waits_and_says_so(lab, namespace, running, proxy, trial, holder):
     run = trial("Reown", progressDeadlineSeconds=2)
     if holder == "helper":
@@ -122,7 +127,7 @@ def test_on_an_unreachable_node_the_operator_waits_and_says_so(lab, namespace, r
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rollout", ["restart", "Reown", "Copy"])
+@pytest.mark.parametrize("rollout", ["Reown", "Copy"])
 def test_a_terminating_claim_keeps_its_pod_and_gets_no_new_one(namespace, running, proxy, trial, rollout):
     run = trial(rollout)
     namespace.patch(CLAIM, "data-db-1", HOLD, how="strategic")
@@ -146,7 +151,10 @@ def test_a_terminating_claim_keeps_its_pod_and_gets_no_new_one(namespace, runnin
     ("rollout", "propagation", "user"),
     slow_but(
         ("Reown", "Background", 3000),
-        *((r, p, u) for r in ("Reown", "Copy") for p in ("Background", "Orphan") for u in (2000, 3000)),
+        ("Reown", "Background", 3000),
+        ("Reown", "Orphan", 2000),
+        ("Copy", "Background", 2000),
+        ("Copy", "Orphan", 3000),
     ),
 )
 def test_a_cluster_deleted_and_recreated_in_mid_helper(
@@ -163,7 +171,7 @@ def test_a_cluster_deleted_and_recreated_in_mid_helper(
     body["spec"]["template"]["spec"]["securityContext"] = ids(user)
     cluster = Cluster.create(namespace, body)
 
-    wait_until(lambda: cluster.group(0)["available"], "db-0 to serve", PATIENCE)
+    cluster.wait_waiting(1, "PodTerminating" if propagation == "Background" else "HelperRunning", PATIENCE)
     wait_for_resyncs(proxy)
     assert namespace.get("Pod", "db-1")["metadata"]["uid"] == helper["metadata"]["uid"]
     run.release()

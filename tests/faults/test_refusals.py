@@ -6,20 +6,17 @@ import pytest
 
 from changeover.kube.client import MAX_IN_FLIGHT
 from e2e.lab.proxy import Delay, Refuse
-from tests.faults.rollouts import PATIENCE, ROLLOUTS, slow_but
+from tests.faults.rollouts import PATIENCE, ROLLOUTS, roll_out, slow_but
 
 
 def is_work(call):
     return call.resource not in ("", "leases") and call.verb != "WATCH"
 
 
-@pytest.mark.parametrize(
-    ("rollout", "code"),
-    slow_but(("Reown", 409), *((rollout, code) for rollout in ROLLOUTS for code in (409, 429, 500))),
-)
-def test_each_write_is_refused_once(operator, proxy, trial, rollout, code):
+@pytest.mark.parametrize("code", slow_but(409, 409, 429, 500))
+def test_each_write_is_refused_once(operator, proxy, trials, code):
     operator.start(replace=True)
-    run, last = trial(rollout), {}
+    runs, last = trials(), {}
 
     def refuse(call):
         # An Event is tried once, and a 409 for one means that it exists. They have a test of their own.
@@ -30,24 +27,21 @@ def test_each_write_is_refused_once(operator, proxy, trial, rollout, code):
         return last[target]
 
     proxy.on_request = refuse
-    run.begin()
-    run.finish_in_order()
-    assert len(last) > 4
+    roll_out(runs)
+    assert {resource for _, resource, _ in last} >= {"pods", "pods/eviction", "persistentvolumeclaims"}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rollout", ROLLOUTS)
-def test_any_request_may_fail_before_or_after_it_is_applied(operator, proxy, trial, rollout):
+def test_any_request_may_fail_before_or_after_it_is_applied(operator, proxy, trials):
     operator.start(replace=True)
-    run, chance = trial(rollout), random.Random(1)
+    runs, chance = trials(), random.Random(1)
 
     def fail(call, *codes):
         return Refuse(chance.choice(codes)) if is_work(call) and chance.random() < 0.05 else None
 
     proxy.on_request = lambda call: None if call.resource == "events" else fail(call, 429, 500)
     proxy.on_reply = lambda call: fail(call, 500)
-    run.begin()
-    run.finish_in_order()
+    roll_out(runs)
     assert [call for call in proxy.calls if is_work(call) and not call.code], "nothing was refused"
 
 

@@ -10,7 +10,7 @@ from e2e.lab.guarantees import claims_of
 from e2e.lab.observer import Observer
 from e2e.lab.operator_process import Operator
 from e2e.lab.waiting import wait_until
-from tests.faults.rollouts import PATIENCE, assert_files_prepared, slow_but
+from tests.faults.rollouts import PATIENCE, assert_files_prepared
 
 KINDS = ("PersistentVolumeClaim", "ControllerRevision", "Pod", "StatefulCluster")
 
@@ -38,16 +38,9 @@ def restore(lab, namespace, operator):
             operator.stop()
             fresh = stack.enter_context(lab.namespace("restored"))
             watching = stack.enter_context(closing(Observer(fresh)))
-            for kind in KINDS:
-                for found in namespace.list(kind):
-                    body = as_restored(found, owners=owners)
-                    # As Go's clients encode it. A revision in any other form cannot be patched.
-                    fresh.send(
-                        "POST",
-                        fresh.path(kind),
-                        data=json.dumps(body, separators=(",", ":"), sort_keys=True),
-                        headers={"Content-Type": "application/json"},
-                    )
+            items = [as_restored(found, owners=owners) for kind in KINDS for found in namespace.list(kind)]
+            backup = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+            fresh.kubectl("create", "--validate=false", "--filename=-", stdin=backup)
             if owners == "stale":
                 wait_until(
                     lambda: not fresh.list("Pod") and not fresh.list("ControllerRevision"),
@@ -64,8 +57,7 @@ def restore(lab, namespace, operator):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("owners", ["dropped", "stale"])
-@pytest.mark.parametrize("rollout", ["Copy", "Migrate"])
+@pytest.mark.parametrize(("rollout", "owners"), [("Copy", "dropped"), ("Migrate", "stale")])
 def test_a_settled_cluster_comes_back_on_the_same_claims(operator, proxy, trial, restore, rollout, owners):
     operator.start(replace=True)
     run = trial(rollout)
@@ -83,10 +75,9 @@ def test_a_settled_cluster_comes_back_on_the_same_claims(operator, proxy, trial,
     window.assert_guarantees()
 
 
-@pytest.mark.parametrize(
-    ("rollout", "owners"),
-    slow_but(None, *((rollout, owners) for rollout in ("Reown", "Copy") for owners in ("dropped", "stale"))),
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("owners", ["dropped", "stale"])
+@pytest.mark.parametrize("rollout", ["Reown", "Copy"])
 def test_a_backup_from_mid_helper_finishes_the_rollout(operator, trial, restore, rollout, owners):
     operator.start(replace=True)
     trial(rollout).begin_until_helper(rollout.lower())

@@ -9,7 +9,7 @@ from e2e.lab.behaviour import UNREADY
 from e2e.lab.namespace import is_ready
 from e2e.lab.proxy import Delay, Drop, Hold
 from e2e.lab.waiting import wait_until
-from tests.faults.rollouts import PATIENCE, ROLLOUTS, slow_but
+from tests.faults.rollouts import PATIENCE, roll_out
 
 SHORT_RESYNC = ("--resync-seconds", "1")
 NO_RESYNC = ("--resync-seconds", "3600")
@@ -72,24 +72,22 @@ def test_a_pod_that_fails_between_the_decision_and_the_eviction_stops_it(
     run.finish()
 
 
-@pytest.mark.parametrize("rollout", slow_but(None, *ROLLOUTS))
-def test_delayed_events(operator, proxy, trial, rollout):
+@pytest.mark.slow
+def test_delayed_events(operator, proxy, trials):
     operator.start(replace=True, args=NO_RESYNC)
-    run, chance = trial(rollout), random.Random(1)
-    # Each kind has its own stream, so claims, pods and the cluster overtake each other.
+    runs, chance = trials(), random.Random(1)
+    # Each kind has its own stream, so claims, pods and clusters overtake each other.
     proxy.on_event = lambda watch, event: Delay(chance.choice([0, 0, 0.1, 0.6]))
-    run.begin()
-    run.finish_in_order()
+    roll_out(runs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0.4, 1])
-@pytest.mark.parametrize("rollout", slow_but(None, *ROLLOUTS))
-def test_dropped_events(operator, proxy, trial, rollout, share):
+def test_dropped_events(operator, proxy, trials, share):
     operator.start(replace=True, args=SHORT_RESYNC)
-    run, chance = trial(rollout), random.Random(1)
+    runs, chance = trials(), random.Random(1)
     proxy.on_event = lambda watch, event: Drop() if chance.random() < share else None
-    run.begin()
-    run.finish_in_order()
+    roll_out(runs)
 
 
 def test_a_pod_deleted_during_a_410_gap_comes_back_as_it_was(namespace, operator, proxy, trial):
