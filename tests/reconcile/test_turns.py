@@ -78,3 +78,14 @@ def test_reown_mends_what_keep_could_not_start_on():
     world = settled(replacement={"strategy": "Keep"}).edit(user=2000).settle()
     assert world.pods()["db-2"]["state"] == "crash"
     assert world.edit(replacement={"strategy": "Reown"}).settle().condition("Ready")["status"] == "True"
+
+
+def test_a_cluster_made_again_with_other_claim_templates_leaves_the_earlier_claims_alone():
+    world = settled(claims=("data", "old")).edit(replicas=0).settle()
+    del (
+        world.spec["volumeClaimTemplates"][1],
+        world.spec["template"]["spec"]["containers"][0]["volumeMounts"][1],
+    )
+    world.writes.clear()
+    assert world.edit(replicas=1).settle().condition("Ready")["status"] == "True"
+    assert [write.key for write in world.writes if write.key[2].startswith("old")] == []

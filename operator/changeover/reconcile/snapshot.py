@@ -96,7 +96,10 @@ class Snapshot:
 
     @cached_property
     def claims(self) -> tuple[Claim, ...]:
-        return tuple(o for o in self.objects.values() if isinstance(o, Claim) and self.owns(o))
+        """A cluster that was deleted and made again with other claim templates leaves the earlier claims
+        alone."""
+        own = (o for o in self.objects.values() if isinstance(o, Claim) and self.owns(o))
+        return tuple(claim for claim in own if claim.record.template in self.desired.claim_templates)
 
     @cached_property
     def revisions(self) -> Mapping[str, Revision]:

@@ -152,10 +152,12 @@ def _stall(
         (g.id, g.waiting_for) for g in reversed(groups) if g.waiting_for and g.waiting_for.reason in STALLING
     ]
     # The flag is the least urgent cause, and no cause at all while a group in flight is still moving.
-    stalled.sort(key=lambda each: each[1].reason == Reason.REPLACEMENT_DISABLED)
+    stalled.sort(key=lambda each: (each[1].reason == Reason.REPLACEMENT_DISABLED, not each[1].message))
     by_flag = bool(stalled) and stalled[0][1].reason == Reason.REPLACEMENT_DISABLED
     if overdue and (by_flag or not stalled):
-        group = max(overdue, key=lambda group: group.state == "InFlight")
+        group = max(
+            overdue, key=lambda g: (g.state == "InFlight", bool(g.waiting_for and g.waiting_for.message))
+        )
         assert group.waiting_for
         advice = " Fix or revert the spec, and it is repaired." if group.state == "InFlight" else ""
         message = (

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from functools import partial
 
 from changeover.api.names import Json
-from changeover.api.status import Status
 from changeover.kube.client import Api
 from changeover.kube.errors import ApiError, KubeError
 from changeover.kube.resources import CLUSTERS
@@ -66,7 +65,9 @@ class Reconciler:
             snapshot = state.snapshot(self._settings.policy_for(cluster))
             decision = decide(snapshot, partial(self._timed, cluster))
             quick = [question for question in decision.questions if not isinstance(question, RunHook)]
-            description = None if decision.acts or quick else describe(snapshot, decision.waits)
+            at_rest = not decision.acts and not quick
+            due = _status_due(state, cluster, decision)
+            description = describe(snapshot, decision.waits) if at_rest and due <= snapshot.now else None
             is_idle = description and description.status == cluster.status and not decision.questions
             # Watch events are hints. Nothing is written before one live read, and nothing is destroyed
             # without one just before.
@@ -75,13 +76,11 @@ class Reconciler:
                 is_live = state.verified
                 continue
             is_live = False
-            if description:
+            if at_rest:
                 self._rest(state, decision)
-                moments = [
-                    await self._publish(state, cluster, description),
-                    *(wait.until for wait in decision.waits),
-                ]
-                return min(filter(None, moments), default=None)
+                again = await self._publish(state, cluster, description) if description else due
+                moments = (again, *(wait.until for wait in decision.waits))
+                return min((moment for moment in moments if moment and moment > snapshot.now), default=None)
             if decision.acts:
                 await self._executor.perform(state, snapshot, decision)
             else:
@@ -115,9 +114,6 @@ class Reconciler:
         before, after = cluster.status, description.status
         if after == before:
             return description.until
-        due = state.status_written_at + _STATUS_INTERVAL_SECONDS
-        if time.time() < due and _headline(before) == _headline(after):
-            return due
         patch: list[Json] = [
             {"op": "test", "path": "/metadata/uid", "value": cluster.uid},
             {"op": "add", "path": "/status", "value": after.model_dump(mode="json", exclude_none=True)},
@@ -148,11 +144,9 @@ class Reconciler:
             log.debug("Sub-reconciler finished", **where, duration_seconds=round(seconds, 6))
 
 
-def _headline(status: Status) -> object:
-    """The part of a status that is written at once. The rest is written at most once a second."""
-    ready, stalled = status.condition("Ready"), status.condition("Stalled")
-    return (
-        status.observed_generation,
-        ready and ready.status,
-        stalled and stalled.status == "True" and stalled.reason,
-    )
+def _status_due(state: ClusterState, cluster: Cluster, decision: Decision) -> float:
+    """An edit and the end of a rollout show at once. What lies between is written at most once a second."""
+    if not decision.waits or cluster.status.observed_generation != cluster.generation:
+        return 0
+    ready = cluster.status.condition("Ready")
+    return 0 if ready and ready.status == "True" else state.status_written_at + _STATUS_INTERVAL_SECONDS

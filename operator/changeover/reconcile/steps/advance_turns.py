@@ -47,7 +47,10 @@ def _advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Iterator[Ou
         yield (is_done and METHODS[turn.method].advance(snapshot, group, turn)) or _running(
             snapshot, group, helper
         )
-    elif group.available and snapshot.usable:
+    elif group.available and not snapshot.usable:
+        # A misspelt hook must not count as one that was removed.
+        yield Wait(Reason.WAITING_FOR_TURN, "the spec is invalid", group.id)
+    elif group.available:
         unhealthy = hooks.healthy(snapshot, group, "landing")
         repair = (
             _repair(snapshot, group, turn) if unhealthy and unhealthy.reason is not Reason.CHECKING else None
