@@ -126,3 +126,26 @@ def owners(namespace, kind):
     """By name, the kinds that own each object."""
     found = [each["metadata"] for each in namespace.list(kind)]
     return {each["name"]: [owner["kind"] for owner in each.get("ownerReferences", [])] for each in found}
+
+
+def plan(namespace, body=None, **options):
+    """The plan of the namespace's one cluster, or of this manifest."""
+    args = ["--fail-if-blocked", *(["-f-"] if body else [])]
+    (found,) = changeover(namespace, "plan", "-ojson", *args, stdin=json.dumps(body), **options).data[
+        "clusters"
+    ]
+    return found
+
+
+def predicted(found):
+    return [_essence(step, f"{step['action']} process group") for step in found["steps"]]
+
+
+def logged(operator, name):
+    turns = ("Replace process group", "Restart process group")
+    return [_essence(line, line["msg"]) for line in operator.lines(cluster=name) if line["msg"] in turns]
+
+
+def _essence(turn, msg):
+    keys = ("processGroupID", "reason", "strategy", "changes", "paths")
+    return {"msg": msg} | {key: turn[key] for key in keys if turn.get(key)}

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from changeover.api.names import ROOT_REASON
+from e2e.lab.cluster import Cluster, manifest
 from tests.cli.objects import workload
 
 
@@ -55,3 +56,17 @@ def test_what_the_server_refuses_to_list_is_no_clean_result(namespace):
     assert (run.returncode, rows) == (2, [])
     assert 'cannot list resource "pods"' in run.stderr
     assert "The audit is incomplete" in run.stderr
+
+
+def test_a_statefulcluster_is_reported_with_the_pods_that_wait_for_their_replacement(namespace, operator):
+    operator.start()
+    cluster = Cluster.create(namespace, manifest(replicas=2, user=0)).wait_ready()
+    cluster.set_user(1000)
+
+    run, rows = audit(namespace.kubeconfig, "-n", namespace.name)
+
+    assert [(r["kind"], r["name"], r["verdict"], r["pods"]) for r in rows] == [
+        ("StatefulCluster", "db", "non-root", []),
+        ("StatefulCluster", "db", "root", ["db-0", "db-1"]),
+    ]
+    assert run.returncode == 1

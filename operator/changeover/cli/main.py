@@ -21,17 +21,25 @@ from changeover.cli.diff import diff
 from changeover.cli.errors import CommandError, ExitCode
 from changeover.cli.options import command_first
 from changeover.cli.output import report_error, say
+from changeover.cli.plan import plan
 from changeover.cli.release import release
 from changeover.cli.run import run
+from changeover.cli.status import status
+from changeover.cli.steering import pause, resume, retry
 from changeover.kube.errors import KubeError
 
 # In the order of --help. A command takes its name and its help from its function.
 COMMANDS: tuple[Callable[..., None], ...] = (
     run,
+    plan,
     diff,
+    status,
     audit,
     adopt,
     release,
+    pause,
+    resume,
+    retry,
     crd,
 )
 

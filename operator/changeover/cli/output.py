@@ -54,7 +54,10 @@ def styled(text: str, style: str = "") -> Text:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Text:
     """Columns as kubectl prints them: no borders, and one line a row, so that grep and awk work."""
-    lines = [[styled(header, "bold") for header in headers], *([_text(cell) for cell in row] for row in rows)]
+    lines = [
+        [styled(header, "bold") for header in headers],
+        *([as_text(cell) for cell in row] for row in rows),
+    ]
     widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
     result = Text()
     for number, line in enumerate(lines):
@@ -100,11 +103,11 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _text(cell: Cell) -> Text:
+def as_text(cell: Cell) -> Text:
     return cell if isinstance(cell, Text) else styled(cell)
 
 
 def _print(to: Console, lines: Iterable[Cell]) -> None:
-    for line in map(_text, lines):
+    for line in map(as_text, lines):
         # Laying out styles is most of the cost of a long table, and a pipe shows none of them.
         to.print(line if to.color_system else Text(line.plain))

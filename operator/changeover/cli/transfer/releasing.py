@@ -83,7 +83,7 @@ class Release(Transfer):
         return Proposal(heading, manifest, steps, warnings)
 
     async def _check(self, cluster: Json) -> Snapshot:
-        """From pods and claims, not from the status: the operator may be gone, or stalled by an earlier run."""
+        """From pods and claims, not the status: the operator may be gone, or stalled by an earlier run."""
         state = ClusterState(self.namespace, self.name)
         state.set_cluster(cluster)
         await read_live(self.api, state)

@@ -1,0 +1,1 @@
+"""What `changeover plan` finds out, and how it shows it."""

@@ -1,0 +1,122 @@
+"""Reads one cluster and answers the forecast's questions, with reads, dry runs and the isLeader hook."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from changeover.api.names import Json
+from changeover.api.spec import Strategy
+from changeover.cli.errors import CommandError
+from changeover.cli.planning.imagined import ImaginedState
+from changeover.kube.client import Api
+from changeover.kube.errors import ApiError
+from changeover.kube.resources import CLAIMS
+from changeover.reconcile.actions import Act, Patch, Report
+from changeover.reconcile.forecast import Forecast, forecast
+from changeover.reconcile.questions import Answer, DryRun, MayEvict, Question, RunHook
+from changeover.reconcile.snapshot import Policy, Snapshot
+from changeover.reconcile.steps.check_cluster import invalid_spec
+from changeover.reconcile.steps.expand_claims import expand_claims
+from changeover.runtime.answering import answer_all
+from changeover.runtime.live_read import read_live
+from changeover.runtime.refusals import refusal_in
+
+_SPARE_ROUNDS = 100
+_NOT_THE_LEADER = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    namespace: str
+    name: str
+    forecast: Forecast
+    expansions: Sequence[Json] = ()
+    """The claims that would grow in place: `claim`, `live` and `desired`."""
+    unchecked: Sequence[str] = ()
+    flag_is_off: bool = False
+    """The running operator says so."""
+
+
+class Inquiry:
+    def __init__(self, api: Api, cluster: Json, helper_image: str, unchecked: Iterable[str] = ()) -> None:
+        self._api, self._cluster = api, cluster
+        self._state = ImaginedState(cluster["metadata"]["namespace"], cluster["metadata"]["name"])
+        self._policy = Policy(replace=True, helper_image=helper_image)
+        self._unchecked = dict.fromkeys(unchecked)
+        self._now = time.time()
+
+    async def plan(self) -> Plan:
+        state = self._state
+        await read_live(self._api, state)
+        state.set_cluster(self._cluster)
+        assert state.cluster
+        if not state.cluster.desired:
+            return Plan(state.namespace, state.name, Forecast((), (invalid_spec(state.cluster.problems),)))
+        expansions = None
+        for _ in range(_SPARE_ROUNDS + state.cluster.desired.spec.replicas):
+            if (asks := state.keep_books(self._snapshot())) is None:
+                if expansions is None:
+                    expansions = await self._rehearse_expansions()
+                result = forecast(self._snapshot())
+                if not (asks := result.questions):
+                    self._note_limits(result)
+                    flag_is_off = state.cluster.status.replacements_enabled is False
+                    return Plan(
+                        state.namespace, state.name, result, expansions, list(self._unchecked), flag_is_off
+                    )
+            await self._answer(asks)
+        raise CommandError(f"statefulcluster/{state.name} keeps changing, so there is no plan. Try again.")
+
+    def _snapshot(self) -> Snapshot:
+        """Time stands still, so that no answer goes stale and no refusal is asked about again."""
+        return replace(self._state.snapshot(self._policy), now=self._now)
+
+    async def _answer(self, questions: Sequence[Question]) -> None:
+        # Other hooks may change something. The forecast asks for none, and this keeps it so.
+        assert all(question.hook == "isLeader" for question in questions if isinstance(question, RunHook))
+        await answer_all(self._api, self._state, questions)
+        for question in questions:
+            answer = self._state.answers.get(question)
+            if answer and _is_beyond_the_user(answer):
+                self._unchecked[_what_is_missed(question)] = None
+                self._state.answers[question] = Answer(True, answer.at, code=_NOT_THE_LEADER)
+
+    async def _rehearse_expansions(self) -> list[Json]:
+        """A claim that its class does not let grow needs a replacement instead."""
+        expansions = []
+        for act in expand_claims(self._snapshot()):
+            assert isinstance(act, Act)
+            patch, report = act.actions
+            assert isinstance(patch, Patch) and isinstance(report, Report)
+            namespace, name = self._state.namespace, patch.target.name
+            try:
+                await self._api.patch(CLAIMS, namespace, name, patch.body, dry_run=True)
+            except ApiError as error:
+                refusal = await refusal_in(error, self._api, namespace, name)
+                if "resize" in refusal.text:
+                    self._state.refusals[patch.key] = refusal
+                    continue
+                self._unchecked[f"whether the claim {name} can grow: {refusal.text}"] = None
+            expansions.append(report.fields)
+        return expansions
+
+    def _note_limits(self, result: Forecast) -> None:
+        if any(step.method in (Strategy.REOWN, Strategy.COPY) for step in result.steps):
+            image = self._policy.helper_image
+            self._unchecked[
+                f"whether {image} can be pulled: the operator runs it before any pod goes down"
+            ] = None
+
+
+def _is_beyond_the_user(answer: Answer) -> bool:
+    """The operator has rights of its own, so this says nothing about what it would meet."""
+    return answer.forbidden and "denied" not in answer.text
+
+
+def _what_is_missed(question: Question) -> str:
+    if isinstance(question, RunHook):
+        return "which group leads, and so goes last: you may not exec in pods"
+    if isinstance(question, MayEvict):
+        return "whether disruption budgets allow the evictions: you may not evict pods"
+    assert isinstance(question, DryRun)
+    return f"whether admission and quotas allow the new {question.kind}s: you may not create {question.kind}s"

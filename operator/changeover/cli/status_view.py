@@ -1,0 +1,165 @@
+"""What `changeover status` shows: the operator's report, beside the identities of the live pods."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from rich.live import Live
+from rich.text import Text
+
+from changeover.api import names
+from changeover.api.names import Json
+from changeover.api.status import ProcessGroupStatus
+from changeover.cli.connection import get_cluster
+from changeover.cli.options import Format
+from changeover.cli.output import Cell, as_text, console, print_data, say, styled, table, warn
+from changeover.kube.client import Api
+from changeover.kube.errors import ApiError, Unreachable
+from changeover.kube.resources import PODS
+from changeover.reconcile.cluster import Cluster, read_cluster
+from changeover.reconcile.drift import Change
+from changeover.reconcile.identity import Identity
+from changeover.reconcile.pod import read_pod
+
+_POLL_SECONDS = 1
+_COLOURS = {"Ready": "green", "Stalled": "red"}
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    cluster: Cluster
+    identities: Mapping[str, Identity]
+    """By group, for those that have a pod."""
+
+    @property
+    def state(self) -> str:
+        """A status of an earlier spec proves nothing: just after an edit, it still says Ready."""
+        status = self.cluster.status
+        if status.observed_generation != self.cluster.generation:
+            return "NotObserved"
+        ready, stalled = status.condition("Ready"), status.condition("Stalled")
+        if stalled and stalled.status == "True":
+            return "Stalled"
+        return "NotObserved" if not ready else "Ready" if ready.status == "True" else ready.reason
+
+
+async def read_view(api: Api, namespace: str, name: str) -> View:
+    cluster = read_cluster(await get_cluster(api, namespace, name))
+    selector = f"{names.CLUSTER}={name},!{names.HELPER}"
+    pods = [read_pod(pod) async for pod in api.items(PODS, namespace, selector)]
+    return View(cluster, {pod.name: pod.live for pod in pods})
+
+
+async def follow(api: Api, namespace: str, name: str, output: Format) -> View:
+    """Until it is Ready or Stalled. A terminal is redrawn; a pipe gets each view that differs."""
+    view, screen = await read_view(api, namespace, name), console()
+    redraws = screen.is_terminal and output is Format.TABLE
+    shown: Json | None = None
+    trouble = None
+    with Live(console=screen, auto_refresh=False) if redraws else nullcontext() as live:
+        while True:
+            if live:
+                live.update(Text("\n").join(map(as_text, _lines(view))), refresh=True)
+            elif (data := _as_data(view)) != shown:
+                if shown and output is not Format.JSON:
+                    say("---" if output is Format.YAML else "")
+                show(view, output)
+                shown = data
+            if view.state in ("Ready", "Stalled"):
+                return view
+            await asyncio.sleep(_POLL_SECONDS)
+            try:
+                view, trouble = await read_view(api, namespace, name), None
+            except (ApiError, Unreachable) as error:
+                # A rollout may well outlast a restart of the API server.
+                if isinstance(error, ApiError) and error.code < 500:
+                    raise
+                if trouble != (trouble := str(error)):
+                    warn(f"{trouble} Trying again.")
+
+
+def show(view: View, output: Format) -> None:
+    if output is Format.TABLE:
+        say(*_lines(view))
+    else:
+        print_data(_as_data(view), output)
+
+
+def _as_data(view: View) -> Json:
+    cluster = view.cluster
+    status = cluster.status.model_dump(mode="json", exclude_none=True)
+    for group in status.get("processGroups", ()):
+        if identity := view.identities.get(group["id"]):
+            group["identity"] = {
+                "fsGroup": identity.fs_group,
+                "fsGroupChangePolicy": identity.policy,
+                "containers": [
+                    {"name": c.name, "runAsUser": c.user, "runAsGroup": c.group} for c in identity.containers
+                ],
+            }
+    return {"namespace": cluster.namespace, "name": cluster.name, "state": view.state, **status}
+
+
+def _lines(view: View) -> Iterator[Cell]:
+    cluster, state = view.cluster, view.state
+    status, groups = cluster.status, cluster.status.process_groups or []
+    done = sum(group.state == "UpToDate" for group in groups)
+    progress = (
+        f", {done} of {len(groups)} up to date, {status.available_replicas} available" if groups else ""
+    )
+    yield (
+        styled(f"statefulcluster/{cluster.name} in {cluster.namespace}: ", "bold")
+        + styled(state, _COLOURS.get(state, "yellow"))
+        + styled(progress)
+    )
+    if groups:
+        headers = ["GROUP", "STATE", "AVAILABLE", "RUN-AS", "FSGROUP", "REVISION", "WAITING-FOR"]
+        yield from ("", table(headers, (_row(group, view.identities.get(group.id)) for group in groups)))
+    if notes := list(_notes(view)):
+        yield from ("", *notes)
+
+
+def _row(group: ProcessGroupStatus, identity: Identity | None) -> list[Cell]:
+    ids = (f"{_id(c.user)}:{_id(c.group)}" for c in identity.containers) if identity else ("-",)
+    return [
+        group.id,
+        group.state,
+        "yes" if group.available else styled("no", "red"),
+        ",".join(dict.fromkeys(ids)),
+        _id(identity.fs_group) if identity else "-",
+        group.revision or "-",
+        group.waiting_for.reason if group.waiting_for else "-",
+    ]
+
+
+def _id(value: int | None) -> str:
+    return "unset" if value is None else str(value)
+
+
+def _notes(view: View) -> Iterator[Cell]:
+    status = view.cluster.status
+    groups = status.process_groups or []
+    stall = status.condition("Stalled") if view.state == "Stalled" else None
+    yield from _shared(
+        (g.id, ", ".join(str(Change(**dict(change))) for change in g.changes)) for g in groups if g.changes
+    )
+    waits = ((g.id, g.waiting_for.message) for g in groups if g.waiting_for and g.waiting_for.message)
+    yield from _shared((name, text) for name, text in waits if not (stall and text in stall.message))
+    for override in status.admission_overrides or ():
+        where = f" of {override.container}" if override.container else ""
+        yield f"Admission set {override.field}{where} to {override.live}. That is never replaced."
+    if stall:
+        yield styled(f"Stalled ({stall.reason}): ", "red") + styled(stall.message)
+    if view.state == "NotObserved":
+        yield (
+            "The operator has not reported on this spec yet. If that lasts, check that it "
+            "watches this namespace."
+        )
+
+
+def _shared(remarks: Iterable[tuple[str, str]]) -> Iterator[str]:
+    groups: dict[str, list[str]] = {}
+    for group, remark in remarks:
+        groups.setdefault(remark, []).append(group)
+    return (f"{', '.join(ids)}: {remark}" for remark, ids in groups.items())
