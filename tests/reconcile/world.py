@@ -111,6 +111,7 @@ class World:
                             q: a for q, a in self.answers.items() if not (a.ok and isinstance(q, RunHook))
                         }
                     else:
+                        writes -= 1
                         break
 
     def answer(self, question):
