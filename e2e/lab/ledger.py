@@ -12,7 +12,8 @@ _CHANGED_NOTHING = 10
 def assert_files_fit_their_pods(observer: Observer, *, kept: bool = False) -> None:
     """Each member started on whole data that its user owned.
 
-    It follows clusters with one claim a group. An unset user counts as root. `kept` excuses the owner, for Keep.
+    It follows clusters with one claim a group. An unset user counts as root.
+    `kept` excuses the owner, for Keep.
     """
     owners: dict[str, set[int]] = {}  # by claim; none for a copy that is not complete
     finished: set[str] = set()

@@ -45,7 +45,7 @@ class OperatorView:
         return [(verbs[each.verb, each.resource], each.name) for each in granted]
 
     def catch_up(self) -> None:
-        """Return once the operator has served a later, empty cluster, so that it has had its chance to act."""
+        """Return once the operator has served a later, empty cluster, and so has had its chance to act."""
         marker = Cluster(self._namespace, _MARKER)
         self._namespace.apply(manifest(_MARKER, replicas=0, claims=()))
         for _ in range(2):

@@ -1,4 +1,4 @@
-"""The same manifests and edits go to a StatefulSet and a StatefulCluster, which may differ only as documented."""
+"""Given the same manifests and edits, a StatefulSet and a StatefulCluster differ only as documented."""
 
 import json
 import re

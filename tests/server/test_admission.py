@@ -42,15 +42,16 @@ def test_guarantee_7_admission_causes_no_loop_and_an_image_change_is_only_a_rest
 
 
 def test_files_go_to_the_identity_that_admission_gives(namespace, flag_on, observer):
-    with mutating(namespace, OVERRIDE_FS_GROUP):
-        cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
-        window = observer.window("db")
+    body = manifest(replicas=1)
+    body["spec"]["template"]["spec"]["securityContext"]["fsGroup"] = 500
+    cluster = Cluster.create(namespace, body).wait_ready()
+    window = observer.window("db")
 
+    with mutating(namespace, OVERRIDE_FS_GROUP):
         cluster.set_user(2000)
         cluster.wait_ready()
 
-        words = words_of(window.helpers()[-1])
-        assert words[words.index("--root-group") + 1] == "1337"
+        assert "500:1337" in words_of(window.helpers()[-1])
         assert_files_fit_their_pods(observer)
         flag_on.assert_at_rest(cluster)
 

@@ -6,7 +6,7 @@ import pytest
 
 from e2e.lab.client import ApiError
 from e2e.lab.cluster import Cluster, manifest
-from e2e.lab.steering import lose, user_of
+from e2e.lab.steering import lose
 
 POD = "template.spec"
 MAIN = f"{POD}.containers.0"
@@ -55,7 +55,7 @@ def with_value(spec, path, value):
 
 
 def complaint(cluster, spec):
-    """Sent without strict validation, as Helm and Argo CD do, so that the server may drop what it does not know."""
+    """Sent without strict validation, so that the server is free to drop what it does not know."""
     try:
         cluster.edit(lambda old: (old.clear(), old.update(spec)))
     except ApiError as error:
@@ -77,13 +77,29 @@ def test_each_bad_edit_is_named_and_takes_no_pod_down(namespace, flag_on, observ
     window.assert_no_pod_touched()
 
 
-def test_a_lost_pod_comes_back_while_the_spec_is_bad(namespace, flag_on):
-    body = manifest(replicas=1)
+@pytest.mark.parametrize("claims", [("data",), ()], ids=["claims", "no-claims"])
+@pytest.mark.parametrize("update", ["RollingUpdate", "OnDelete"])
+def test_a_lost_pod_comes_back_while_the_spec_is_bad(namespace, flag_on, claims, update):
+    body = manifest(replicas=1, claims=claims, updateStrategy={"type": update})
     cluster = Cluster.create(namespace, body).wait_ready()
-    bad = with_value(body["spec"], f"{POD}.securityContext", {"runAsUser": 2000, "FSGroup": 2000})
+    revision = cluster.status()["updateRevision"]
 
-    assert "fsGroup" in complaint(cluster, bad)
-    assert user_of(lose(namespace, "db-0")) == 1000
+    for path in (f"{POD}.securityContext.FSGroup", f"{MAIN}.imagePullPolcy"):
+        assert path.rpartition(".")[2] in complaint(cluster, with_value(body["spec"], path, 2000))
+        assert lose(namespace, "db-0")["metadata"]["labels"]["controller-revision-hash"] == revision
+        namespace.wait_ready("db-0")
+
+
+def test_a_template_may_not_name_the_operators_service_account(namespace, operator):
+    operator.start()
+    body = manifest(replicas=1)
+    account = operator.user.rpartition(":")[2]
+
+    for field in ("serviceAccountName", "serviceAccount"):
+        namespace.apply(body | {"spec": with_value(body["spec"], f"{POD}.{field}", account)})
+        assert field in Cluster(namespace).wait_stalled("InvalidSpec")
+
+    assert not namespace.list("Pod")
 
 
 @pytest.mark.parametrize(

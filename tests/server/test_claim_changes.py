@@ -46,16 +46,16 @@ def test_a_claim_that_was_expanded_by_hand_is_not_shrunk(namespace, flag_on, obs
     window.assert_no_pod_touched()
 
 
-def test_a_class_that_cannot_expand_stalls_with_the_servers_reason(namespace, flag_on, observer):
+def test_a_class_that_cannot_expand_needs_a_copy(namespace, flag_on, observer):
     cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
     window = observer.window("db")
 
     set_claim(cluster, "2Gi", "local")
 
-    assert "resize" in cluster.wait_for("Stalled")["message"]
-    set_claim(cluster, "1Gi", "local")
-    cluster.wait_ready()
+    assert "Copy" in cluster.wait_stalled("ClaimChangeNeedsNewClaims")
     window.assert_no_pod_touched()
+    cluster.patch(replacement=COPY)
+    assert in_use(cluster.wait_ready()) == [("2Gi", "local")]
 
 
 @pytest.mark.parametrize(

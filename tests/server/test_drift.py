@@ -38,15 +38,14 @@ def test_each_field_alone_gives_its_change_and_touches_no_pod_without_the_flag(n
         ({"runAsGroup": 2000}, {}, [], ("runAsGroup", "main", 1000, 2000)),
         ({}, {"runAsUser": 3000}, [], ("runAsUser", "main", 1000, 3000)),
         ({}, {"runAsGroup": 3000}, [], ("runAsGroup", "main", 1000, 3000)),
-        ({}, {}, [container("setup", 4000)], ("runAsUser", "setup", None, 4000)),
+        ({}, {}, [container("setup", 4000)], ("runAsUser", "setup", 1000, 4000)),
     ]
 
     for on_pod, on_container, init, expected in cases:
         containers = [main | {"securityContext": on_container}]
         set_pod(cluster, securityContext=ids(1000) | on_pod, containers=containers, initContainers=init)
         cluster.wait_stalled("ReplacementDisabled")
-        assert expected in changes(cluster)
-        assert init or changes(cluster) == [expected]
+        assert changes(cluster) == [expected]
         assert cluster.group(0)["reason"] == "FileSecurityContextChanged"
 
     window.assert_no_pod_touched()
@@ -167,3 +166,15 @@ def test_the_files_of_a_user_that_stays_are_not_moved(namespace, flag_on, observ
     assert [words[n + 1] for n, word in enumerate(words) if word in ("--user", "--other-users")] == [
         "1000:2000"
     ]
+
+
+def test_files_that_keep_left_behind_move_with_the_next_reown(namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1, replacement={"strategy": "Keep"})).wait_ready()
+    window = observer.window("db")
+    cluster.set_user(2000)
+    cluster.wait_ready().patch(replacement={"strategy": "Reown"})
+
+    cluster.set_user(3000)
+    cluster.wait_ready()
+
+    assert {"1000:3000", "2000:3000"} <= set(words_of(window.helpers()[-1]))

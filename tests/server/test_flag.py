@@ -95,3 +95,15 @@ def test_guarantee_2_with_the_flag_turned_off_the_group_in_flight_is_finished_or
     assert finished.users() == [1000, 2000]
     assert all(f"{cluster.name}-0" not in window.deleted() for cluster, window in windows.items())
     assert_files_fit_their_pods(observer)
+
+
+def test_a_group_that_loses_its_claim_too_starts_afresh_on_the_newest_revision(namespace, flag_off):
+    cluster = Cluster.create(namespace, manifest(replicas=2)).wait_ready()
+    cluster.set_user(2000)
+    cluster.wait_stalled("ReplacementDisabled")
+
+    namespace.delete("PersistentVolumeClaim", "data-db-0")
+    lose(namespace, "db-0")
+
+    namespace.wait_ready("db-0")
+    assert cluster.users() == [2000, 1000]

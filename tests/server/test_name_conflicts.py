@@ -3,7 +3,7 @@
 import pytest
 
 from e2e.lab.cluster import Cluster, manifest
-from e2e.lab.steering import claims_of
+from e2e.lab.steering import claims_of, lose, user_of
 
 
 def someone_else(namespace):
@@ -18,6 +18,12 @@ def create_pod(namespace, name, **metadata):
         {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **metadata}, "spec": spec}
     )
     return namespace.wait_ready(name)[0]
+
+
+def create_claim(namespace, name, **metadata):
+    body = manifest(claims=(name,))["spec"]["volumeClaimTemplates"][0]
+    body["metadata"] |= metadata
+    namespace.create({"apiVersion": "v1", "kind": "PersistentVolumeClaim", **body})
 
 
 def assert_untouched(operator, name):
@@ -54,6 +60,16 @@ def test_a_pod_with_a_helpers_name_is_left_alone(namespace, flag_on, strategy, n
     assert cluster.wait_ready().users() == [2000]
 
 
+def test_a_claim_with_a_copys_name_is_left_alone(namespace, flag_on):
+    create_claim(namespace, "data-db-0-copy1", ownerReferences=someone_else(namespace))
+    cluster = Cluster.create(namespace, manifest(replicas=1, replacement={"strategy": "Copy"})).wait_ready()
+
+    cluster.set_user(2000)
+
+    assert "data-db-0-copy1" in cluster.wait_stalled("NameConflict")
+    assert_untouched(flag_on, "data-db-0-copy1")
+
+
 def test_another_clusters_claim_is_never_mounted(namespace, flag_on):
     first = Cluster.create(namespace, manifest("a-db", replicas=1, claims=("data",))).wait_ready()
     before = first.claims()["data-a-db-0"]["metadata"]["annotations"]
@@ -67,14 +83,9 @@ def test_another_clusters_claim_is_never_mounted(namespace, flag_on):
 
 @pytest.mark.parametrize("owned", [False, True])
 def test_a_claim_made_beforehand_is_used_unless_something_else_controls_it(namespace, flag_on, owned):
-    body = manifest(replicas=1)
-    metadata = {"name": "data-db-0", "ownerReferences": someone_else(namespace) if owned else []}
-    spec = body["spec"]["volumeClaimTemplates"][0]["spec"]
-    namespace.create(
-        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}
-    )
+    create_claim(namespace, "data-db-0", ownerReferences=someone_else(namespace) if owned else [])
 
-    cluster = Cluster.create(namespace, body)
+    cluster = Cluster.create(namespace, manifest(replicas=1))
 
     if owned:
         assert "data-db-0" in cluster.wait_stalled("NameConflict")
@@ -94,3 +105,17 @@ def test_a_statefulset_of_the_same_name_stalls_the_cluster(namespace, flag_on, o
     assert {each.resource for each in flag_on.writes()} == {"statefulclusters/status", "events"}
     namespace.delete("StatefulSet", "db", propagationPolicy="Orphan")
     assert cluster.wait_ready().pods()["db-0"]["metadata"]["uid"] == pod["metadata"]["uid"]
+
+
+def test_a_pod_and_a_claim_that_lose_the_clusters_label_are_still_its_own(namespace, flag_off, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
+    cluster.set_user(2000)
+    cluster.wait_stalled("ReplacementDisabled")
+    window = observer.window("db")
+
+    for kind, name in (("Pod", "db-0"), ("PersistentVolumeClaim", "data-db-0")):
+        namespace.patch(kind, name, {"metadata": {"labels": {"changeover.dev/cluster": None}}})
+
+    namespace.wait_until(lambda: cluster.pods() and cluster.claims(), "the labels to come back")
+    window.assert_no_pod_touched()
+    assert user_of(lose(namespace, "db-0")) == 1000

@@ -225,7 +225,7 @@ def test_guarantee_7_settled_and_stalled_clusters_cost_no_writes_even_across_a_r
     unknown.wait_stalled("OwnerUnknown")
     invalid.wait_stalled("InvalidSpec")
     refused.wait_stalled("PreflightFailed")
-    namespace.wait_until(lambda: "CrashLoop" in crashing.wait_stalled("ProgressDeadlineExceeded"), "a crash")
+    namespace.wait_until(lambda: "status 1" in crashing.wait_stalled("ProgressDeadlineExceeded"), "a crash")
     wait_for_resyncs()
     mark, stalls = lab.audit.mark(), operator.lines("Cluster is stalled")
 

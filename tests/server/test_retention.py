@@ -98,3 +98,18 @@ def test_the_claim_that_a_copy_leaves_behind_is_kept_and_never_mounted_again(nam
 
     assert claims_of(cluster.pods()["db-0"]) == new != {"data": "data-db-0"}
     assert "changeover.dev/retired" in cluster.claims()["data-db-0"]["metadata"]["labels"]
+
+
+def test_scaling_up_after_a_copy_was_deleted_revives_no_retired_claim(namespace, flag_on):
+    body = manifest(replicas=1, replacement={"strategy": "Copy"}, **{POLICY: {"whenScaled": "Delete"}})
+    cluster = Cluster.create(namespace, body).wait_ready()
+    retired = cluster.claims()["data-db-0"]["metadata"]["uid"]
+    cluster.set_user(2000)
+    copy = claims_of(cluster.wait_ready().pods()["db-0"])["data"]
+
+    cluster.patch(replicas=0)
+    namespace.wait_until(lambda: copy not in cluster.claims(), "the copy to go")
+    cluster.patch(replicas=1)
+
+    mounted = claims_of(cluster.wait_ready().pods()["db-0"])["data"]
+    assert cluster.claims()[mounted]["metadata"]["uid"] != retired
