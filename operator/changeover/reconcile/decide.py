@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from changeover.api.reasons import Reason
-from changeover.reconcile.actions import Act, Outcome, Wait
+from changeover.reconcile.actions import Act, Create, Outcome, Wait
+from changeover.reconcile.names_in_use import in_the_way
 from changeover.reconcile.preflight import eviction_refusal
 from changeover.reconcile.questions import Question, RunHook
 from changeover.reconcile.snapshot import Snapshot
@@ -34,7 +35,7 @@ def decide(
     for sub_reconciler in SUB_RECONCILERS:
         name = sub_reconciler.__name__
         with around(name):
-            outcomes = [_unless_refused(snapshot, outcome) for outcome in sub_reconciler(snapshot)]
+            outcomes = [_unless_blocked(snapshot, outcome) for outcome in sub_reconciler(snapshot)]
         acts = tuple(outcome for outcome in outcomes if isinstance(outcome, Act))
         own = [outcome for outcome in outcomes if isinstance(outcome, Wait)]
         waits += own
@@ -44,8 +45,14 @@ def decide(
     return Decision(name, (), tuple(waits))
 
 
-def _unless_refused(snapshot: Snapshot, outcome: Outcome) -> Outcome:
-    if isinstance(outcome, Wait) or not (refused := snapshot.is_refused(outcome)):
+def _unless_blocked(snapshot: Snapshot, outcome: Outcome) -> Outcome:
+    """An act becomes a wait if it needs a name that is taken, or a write that the server has just refused."""
+    if isinstance(outcome, Wait):
+        return outcome
+    for action in outcome.actions:
+        if isinstance(action, Create) and (wait := in_the_way(snapshot, *action.key[1:], outcome.group)):
+            return wait
+    if not (refused := snapshot.is_refused(outcome)):
         return outcome
     (verb, kind, name), refusal = refused
     if verb == "evict":

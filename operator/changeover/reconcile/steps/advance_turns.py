@@ -12,7 +12,6 @@ from changeover.reconcile.build.pods import group_pod
 from changeover.reconcile.drift import changes_between
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.helper_results import for_helper, for_retry, result_of
-from changeover.reconcile.names_in_use import names_are_free
 from changeover.reconcile.needs import Need, failure_of, flag_is_off, need_of
 from changeover.reconcile.objects import Kind, Revision
 from changeover.reconcile.order import behind_those_in_flight
@@ -92,7 +91,7 @@ def _bring_back(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
             "it cannot go back, and waits to be sent to the newest revision",
             group.id,
         )
-    if wait := waits.for_claims(group) or names_are_free(snapshot, group):
+    if wait := waits.for_claims(group):
         return wait
     if outcome := METHODS[turn.method].advance(snapshot, group, turn):
         return outcome

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from changeover.api import names
 from changeover.reconcile.actions import Create, Outcome, Patch, act
-from changeover.reconcile.names_in_use import in_the_way
 from changeover.reconcile.objects import Kind
 from changeover.reconcile.snapshot import Snapshot
 
@@ -29,4 +28,4 @@ def save_revision(snapshot: Snapshot) -> Iterator[Outcome]:
         "revision": latest + 1,
         "data": {"spec": {"template": {**update.template, "$patch": "replace"}}},
     }
-    yield in_the_way(snapshot, Kind.REVISION, update.name, None) or act(None, Create(Kind.REVISION, body))
+    yield act(None, Create(Kind.REVISION, body))
