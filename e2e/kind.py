@@ -91,7 +91,7 @@ def run_suite(lab: GivenLab, kubeconfig: Path, arguments: Sequence[str]) -> int:
         print(release.install(values | {"rbac": {"namespaced": True}}), release.test(), sep="\n", flush=True)
         pytest = [sys.executable, "-m", "pytest", "--override-ini=testpaths=e2e", *arguments]
         print(f"Left out, because they need the lab's own node (marker {_NEEDS_REAL_NODE}):", flush=True)
-        subprocess.call([*pytest, "--collect-only", "-q", "-m", _NEEDS_REAL_NODE], cwd=REPOSITORY)
+        subprocess.call([*pytest, "--collect-only", "--verbosity=-1", "-m", _NEEDS_REAL_NODE], cwd=REPOSITORY)
         return subprocess.call(
             [*pytest, f"--kubeconfig={kubeconfig}", "-m", f"not {_NEEDS_REAL_NODE}"], cwd=REPOSITORY
         )

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,6 +30,7 @@ class OperatorImage:
         return f"{IMAGE_REPOSITORY}:{self.tag}"
 
 
+@cache
 def operator_image() -> OperatorImage:
     """Root builds with buildah and needs no registry. Anyone else builds with Docker, on the default base."""
     tag = f"build-{_digest()}"

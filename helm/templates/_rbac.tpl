@@ -59,6 +59,10 @@ subjects:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list]
+{{- include "changeover.optionalRules" . }}
+{{- end }}
+
+{{- define "changeover.optionalRules" }}
 {{- if .Values.rbac.finalizers }}
 - apiGroups: [changeover.dev]
   resources: [statefulclusters/finalizers]
@@ -88,9 +92,28 @@ subjects:
   verbs: [get]
 {{- end }}
 
-{{/* In each watched namespace, while the plan Job runs. */}}
+{{/* In each watched namespace, while the plan Job runs. Its writes are dry runs, which need the same rights. */}}
 {{- define "changeover.planRules" -}}
 - apiGroups: [changeover.dev]
   resources: [statefulclusters]
   verbs: [get, list]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, create]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, create, patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, list]
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+{{- include "changeover.optionalRules" . }}
 {{- end }}

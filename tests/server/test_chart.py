@@ -131,6 +131,11 @@ def test_it_grants_what_the_operator_checks_for_and_no_more(release):
     }
 
 
+def test_the_plan_job_has_no_right_that_the_operator_lacks(release):
+    objects = release.render({"plan": {"enabled": True}, "rbac": {"exec": False}})
+    assert rights(only(objects, "ClusterRole", "changeover-plan")) < rights(only(objects, "ClusterRole"))
+
+
 def test_namespaced_makes_nothing_cluster_scoped(home, release):
     rbac = {"namespaced": True, "aggregate": {"edit": True}}
     objects = release.render(SCENARIOS["everything"] | {"rbac": rbac, "watchNamespaces": ["a", "123"]})
