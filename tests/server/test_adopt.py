@@ -1,5 +1,6 @@
 """`changeover adopt`: a running StatefulSet becomes a StatefulCluster, and nothing restarts."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,9 @@ def test_it_can_be_killed_after_every_write_and_loses_nothing(namespace, operato
     assert all("changeover.dev/record" in c["metadata"]["annotations"] for c in cluster.claims().values())
 
 
-@pytest.mark.parametrize("how", [[], ["--server-side"]], ids=["client-side", "server-side"])
+@pytest.mark.parametrize(
+    "how", [[], pytest.param(["--server-side"], marks=pytest.mark.slow)], ids=["client-side", "server-side"]
+)
 def test_loki_converts_by_its_kind_alone_and_later_changes_are_restarts(namespace, operator, how):
     def apply(text):
         namespace.kubectl("apply", *how, "-f", "-", stdin=text)
@@ -76,6 +79,35 @@ def test_loki_converts_by_its_kind_alone_and_later_changes_are_restarts(namespac
         *[["spec.securityContext.runAsNonRoot"]] * 3,
     ]
     assert not operator.lines("Replace process group")
+
+
+@pytest.mark.slow
+def test_helm_upgrades_to_the_adopted_cluster_and_back(lab, namespace, operator, tmp_path):
+    def upgrade(body):
+        (tmp_path / "templates/db.yaml").write_text(yaml.safe_dump(body))
+        command = ["helm", "upgrade", "--install", "db", tmp_path, f"--namespace={namespace.name}"]
+        done = subprocess.run(command, env=lab.environment, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: db, version: 1.0.0}")
+    operator.start(replace=True)
+    upgrade(statefulset(replicas=1, **DELETE_CLAIMS))
+    wait_settled(namespace)
+    before, cluster = uids(namespace), Cluster(namespace)
+
+    assert "Helm manages" in changeover(namespace, "adopt", "statefulset/db", "--yes").err
+    upgrade(manifest(replicas=1, **DELETE_CLAIMS))
+    cluster.wait_ready()
+    assert uids(namespace) == before
+
+    upgrade(manifest(replicas=1, user=2000, **DELETE_CLAIMS))
+    assert cluster.wait_ready().users() == [2000]
+    replaced = uids(namespace)
+    changeover(namespace, "release", "db", "--yes")
+    upgrade(statefulset(replicas=1, user=2000, **DELETE_CLAIMS))
+    wait_settled(namespace)
+    assert uids(namespace) == replaced
 
 
 def test_it_asks_first_and_names_what_else_manages_the_statefulset(namespace):

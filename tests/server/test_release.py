@@ -93,6 +93,7 @@ def test_it_refuses_with_pending_drift_and_during_a_rollout(namespace, operator)
     assert "a rollout is under way, at db-1" in refusal(namespace)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("record", "name", "labels", "cause"),
     [

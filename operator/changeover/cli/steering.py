@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from changeover.kube.client import Api
 
 _PICK_UP_SECONDS = 10
+_RETRIED = (Reason.HELPER_FAILED, Reason.HELPER_IMAGE_UNUSABLE)
 
 
 def pause(
@@ -51,7 +52,10 @@ def retry(
 
         # An annotation starts no new generation, so `status --watch` would take the old stall for a new one.
         if failure and await wait_while(still_failed, _PICK_UP_SECONDS):
-            warn("The status still shows the failure. Check that the operator is running.")
+            warn(
+                "The status still shows the failure. See `changeover status`, and check "
+                "that the operator runs."
+            )
 
     Connection(kubeconfig, context, namespace).run(annotate)
     say(f"statefulcluster/{name} will be tried again")
@@ -60,7 +64,7 @@ def retry(
 def _failure(cluster: Json) -> str | None:
     """When the cluster stalled, if a helper's failure is why."""
     conditions = dig(cluster, "status", "conditions") or ()
-    stalls = (c for c in conditions if (c["type"], c["reason"]) == ("Stalled", Reason.HELPER_FAILED))
+    stalls = (c for c in conditions if c["type"] == "Stalled" and c["reason"] in _RETRIED)
     return next((str(stall["lastTransitionTime"]) for stall in stalls), None)
 
 

@@ -158,8 +158,7 @@ def _rehearsed(snapshot: Snapshot, group: ProcessGroup, need: Need) -> Step:
     turn = turns.rehearse(snapshot, group, need, snapshot.update)
     if isinstance(turn, Wait):
         return replace(_step(snapshot, group, need), blocker=turn)
-    staging = METHODS[turn.method].stage(snapshot, group, turn)
-    blocker = staging if isinstance(staging, Wait) and (staging.asks or staging.reason in STALLING) else None
+    blocker = _staging_blocker(snapshot, group, turn)
     # Today's budget says nothing about a group whose turn comes after the others have recovered, nor about
     # one that leaves only once its successor has joined.
     is_whole = all(member.pod and member.pod.ready and not member.pod.deleted for member in snapshot.members)
@@ -168,6 +167,15 @@ def _rehearsed(snapshot: Snapshot, group: ProcessGroup, need: Need) -> Step:
         if blocker and turn.method is Strategy.MIGRATE and blocker.reason is Reason.DISRUPTION_BUDGET:
             blocker = None
     return replace(_of_turn(snapshot, group, turn), blocker=blocker)
+
+
+def _staging_blocker(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Wait | None:
+    wait = METHODS[turn.method].stage(snapshot, group, turn)
+    if not isinstance(wait, Wait) or not (wait.asks or wait.reason in STALLING):
+        return None
+    # A failed check of another rollout, or of another image, would be cleared away and run again.
+    is_current = any(pod.task and pod.task.key == preflight.check_key(snapshot) for pod in snapshot.pods)
+    return None if wait.reason is Reason.HELPER_IMAGE_UNUSABLE and not is_current else wait
 
 
 def _of_turn(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Step:
