@@ -2,15 +2,17 @@
 
 import asyncio
 import socket
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 
 import pytest
 
-from changeover.kube.client import connect
+from changeover.kube.client import MAX_IN_FLIGHT, connect
 from changeover.kube.lease import Lease, NotTheHolder
 from changeover.kube.resources import CONFIG_MAPS
 from e2e.lab.behaviour import UNREADY
 from e2e.lab.cluster import Cluster, manifest
+from e2e.lab.endpoints import Endpoints
 from e2e.lab.operator_process import Operator
 from e2e.lab.waiting import wait_until
 
@@ -35,6 +37,32 @@ def hold_in_flight(lab, namespace, member):
         return (pod["metadata"]["name"], user) == (member, 2000) and pod["spec"]["restartPolicy"] == "Always"
 
     lab.steer(namespace, lambda pod: UNREADY if is_successor(pod) else None)
+
+
+@contextmanager
+def hanging(lab, operator, operation, resource):
+    """This operator's requests of that kind wait for an admission webhook that never answers."""
+    kind, name = "ValidatingWebhookConfiguration", operator.user.rpartition(":")[2]
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        webhook = {
+            "name": "hang.changeover.dev",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "timeoutSeconds": 30,
+            "clientConfig": {"url": f"https://127.0.0.1:{silent.getsockname()[1]}"},
+            "matchConditions": [
+                {"name": "user", "expression": f"request.userInfo.username == '{operator.user}'"}
+            ],
+            "rules": [
+                {"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource]}
+            ],
+        }
+        body = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}}
+        lab.client.create(body | {"webhooks": [webhook]})
+        try:
+            yield
+        finally:
+            lab.client.delete(kind, name)
 
 
 def writes(lab, operator, since):
@@ -87,36 +115,34 @@ def test_a_clean_stop_releases_the_lease_and_a_standby_leaves_it_alone(namespace
 def test_a_leader_whose_renewal_hangs_stops_before_the_standby_starts(lab, namespace, operator, standby):
     start_both(namespace, operator, standby)
     cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        webhook = {
-            "name": "hang.changeover.dev",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            "timeoutSeconds": 30,
-            "clientConfig": {"url": f"https://127.0.0.1:{silent.getsockname()[1]}"},
-            "matchConditions": [
-                {"name": "leader", "expression": f"request.userInfo.username == '{operator.user}'"}
-            ],
-            "rules": [
-                {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["leases"]}
-            ],
-        }
-        kind, metadata = "ValidatingWebhookConfiguration", {"name": namespace.name}
-        version = "admissionregistration.k8s.io/v1"
-        lab.client.create({"apiVersion": version, "kind": kind, "metadata": metadata, "webhooks": [webhook]})
-        try:
-            standby.wait_for_line("Leading")
-            assert "did not answer" in operator.lines("Lost the Lease")[-1]["error"]
-            mark = lab.audit.mark()
-            cluster.patch(replicas=2)
-            cluster.wait_ready()
-            assert not writes(lab, operator, mark)
-        finally:
-            lab.client.delete(kind, namespace.name)
+    with hanging(lab, operator, "UPDATE", "leases"):
+        standby.wait_for_line("Leading")
+        assert "did not answer" in operator.lines("Lost the Lease")[-1]["error"]
+        mark = lab.audit.mark()
+        cluster.patch(replicas=2)
+        cluster.wait_ready()
+        assert not writes(lab, operator, mark)
 
     standby.stop()
     cluster.patch(replicas=3)
     assert len(cluster.wait_ready().pods()) == 3
+
+
+@pytest.mark.slow
+def test_renewals_do_not_queue_behind_requests_that_hang(lab, namespace, operator):
+    endpoints = Endpoints()
+    args = ["--lease", "lock", "--lease-seconds", "8", "--operator-namespace", namespace.name]
+    with hanging(lab, operator, "CREATE", "pods"):
+        for index in range(MAX_IN_FLIGHT + 8):
+            namespace.create(manifest(f"db{index}", replicas=4, claims=()))
+        operator.start(args=[*args, *endpoints.args])
+        requests = partial(endpoints.total, "changeover_api_requests_total")
+        wait_until(
+            lambda: requests(resource="pods", verb="create") >= MAX_IN_FLIGHT, "a round to time out", 120
+        )
+        assert not namespace.list("Pod")
+
+    assert not operator.lines("Lost the Lease")
 
 
 async def test_the_fence_needs_no_task_to_notice_that_time_is_up(namespace):

@@ -44,6 +44,8 @@ def configure_logs(level: str) -> None:
     # Libraries stay at WARNING whatever the level: below it they print whole objects.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
+    # In an outage Kopf logs an error for each attempt of each watch. The last of each round is enough.
+    handler.addFilter(lambda line: not (line.name.startswith("kopf") and "will retry" in line.getMessage()))
     set_log_level(level)
 
 
