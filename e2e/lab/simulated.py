@@ -34,6 +34,7 @@ class SimulatedLab(Lab):
         self.processes = processes
         self._control_plane = control_plane
         self._nodes = nodes
+        self._controller_flags: Sequence[str] = ()
 
     @property
     def audit(self) -> AuditLog:
@@ -68,9 +69,12 @@ class SimulatedLab(Lab):
 
     def restart_api_server(self) -> None:
         self._control_plane.start_api_server(*_API_SERVER_FLAGS)
+        # Its informers would otherwise back off for up to a minute, into the next test.
+        self._control_plane.start_controller_manager(*self._controller_flags)
 
     def restart_controller_manager(self, *flags: str) -> None:
         """The flags override the lab's, which lift the rate limit."""
+        self._controller_flags = flags
         self._control_plane.start_controller_manager(*flags)
 
 
