@@ -1,13 +1,15 @@
 """The built image, installed by the chart, on real pods."""
 
 import json
+import shutil
 from contextlib import closing
 
 import pytest
+import yaml
 
 from e2e.lab.cluster import Cluster, manifest
 from e2e.lab.errors import LabError
-from e2e.lab.helm import Release, load_operator_image
+from e2e.lab.helm import CHART, Release, load_operator_image
 from e2e.lab.namespace import is_ready
 from e2e.lab.observer import Observer
 from e2e.lab.real import real_lab
@@ -74,6 +76,15 @@ def wait_until_gone(home):
     wait_until(lambda: not home.list("Pod", OPERATOR), "the operator's pods to go", PATIENCE)
 
 
+def chart_with_an_older_crd(folder):
+    chart = shutil.copytree(CHART, folder / "chart")
+    file = chart / "files/statefulclusters.yaml"
+    crd = yaml.safe_load(file.read_text())
+    del crd["spec"]["names"]["shortNames"]
+    file.write_text(yaml.safe_dump(crd))
+    return chart
+
+
 def restricted_etcd():
     """Copy, because it needs no root helper."""
     objects = etcd_example("reown")
@@ -93,8 +104,8 @@ def test_a_tenant_installs_it_and_moves_etcd_to_a_new_user(lab, home, namespace,
     namespace.enforce_pod_security("restricted")
     installer = tenant(home, namespace)
     release = Release(installer.kubeconfig, home.name)
-    plan = {"enabled": True, "hooks": ["post-install", "test"]}
-    release.install(namespaced(lab, namespace) | {"plan": plan})
+    release.install(namespaced(lab, namespace) | {"plan": {"enabled": True}})
+    assert "There are no StatefulClusters" in plan_output(home)
     replicas = incarnations(operator_pods(home))
     assert len(replicas) == 2
     etcd = Etcd.apply(namespace, restricted_etcd()).wait_ready(PATIENCE)
@@ -104,15 +115,15 @@ def test_a_tenant_installs_it_and_moves_etcd_to_a_new_user(lab, home, namespace,
     etcd.set_user(2000)
     etcd.wait_stalled("ReplacementDisabled", PATIENCE)
     assert "2 of 2 replicas are ready" in release.test()
-    assert "etcd-2" in plan_output(home)
     window.assert_no_pod_touched()
 
     # A hook that only the old user passes keeps the first group in flight while the flag goes off again.
     healthy = etcd.get()["spec"]["replacement"]["hooks"]["healthy"]
     etcd.patch(replacement={"hooks": {"healthy": {"command": ["sh", "-c", "[ $(id -u) = 1000 ]"]}}})
-    release.upgrade(f"{FLAG}=true")
+    release.upgrade(f"{FLAG}=true", "plan.hooks={pre-upgrade}")
+    assert all(f"etcd-{ordinal}" in plan_output(home) for ordinal in range(3))
     (first,) = wait_until(window.deleted, "the first group to go down", PATIENCE)
-    release.upgrade(f"{FLAG}=false")
+    release.upgrade(f"{FLAG}=false", "plan.enabled=false")
     wait_until(
         lambda: len(logged(home, "Setting changed", setting=FLAG, new=False)) == 2, "both replicas to see it"
     )
@@ -185,24 +196,23 @@ def test_helm_test_fails_when_a_replica_is_missing(lab, home):
 
 @pytest.mark.slow
 @pytest.mark.real_node
-def test_an_administrator_installs_it_everywhere_and_the_crd_outlives_it():
+def test_an_administrator_installs_it_everywhere_and_the_crd_outlives_it(tmp_path):
     # On a node of its own, since this operator would take over other tests' clusters.
     with real_lab(crds=False) as lab, lab.namespace("changeover") as home, lab.namespace() as namespace:
         home.enforce_pod_security("restricted")
         release = Release(lab.kubeconfig, home.name)
         hooks = ["post-install", "pre-upgrade", "post-delete"]
         values = load_operator_image(lab) | {"plan": {"enabled": True, "hooks": hooks}}
-        release.install(values)
+        Release(lab.kubeconfig, home.name, chart=chart_with_an_older_crd(tmp_path)).install(values)
         cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready(PATIENCE)
         cluster.set_user(2000)
         cluster.wait_stalled("ReplacementDisabled", PATIENCE)
 
-        columns = lab.client.get(*CRD)["spec"]["versions"][0]["additionalPrinterColumns"]
-        older = [{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns"}]
-        lab.client.patch(*CRD, older)
+        assert "shortNames" not in lab.client.get(*CRD)["spec"]["names"]
         release.upgrade(f"{FLAG}=true")
-        assert lab.client.get(*CRD)["spec"]["versions"][0]["additionalPrinterColumns"] == columns
+        assert lab.client.get(*CRD)["spec"]["names"]["shortNames"] == ["stc"]
         assert "db-0" in plan_output(home)
+        assert "you may not" not in plan_output(home)
         assert cluster.wait_ready(PATIENCE).users() == [2000]
 
         with closing(Observer(namespace)) as observer:

@@ -107,5 +107,5 @@ dashboard:
 plan:
   # Run `changeover plan` in a Job, whose log shows what the flag would do. It changes nothing.
   enabled: false
-  # The Helm hooks at which it runs.
+  # The Helm hooks at which it runs: pre- or post-, then install, upgrade, rollback or delete.
   hooks: [post-install]

@@ -191,6 +191,19 @@ def test_viewers_may_read_clusters_and_editors_may_change_them_only_when_asked(l
     wait_until(lambda: not may(viewer, "list") and not may(editor, "list"), "the roles to go")
 
 
+def test_an_upgrade_does_not_silently_undo_a_flag_that_was_turned_off_by_hand(lab, namespace):
+    flag = "replaceOnSecurityContextChange"
+    release = Release(lab.kubeconfig, namespace.name)
+    release.install({flag: True, "replicas": 0, "rbac": {"namespaced": True}}, wait=False)
+    namespace.patch("ConfigMap", "changeover", {"data": {flag: "false"}})
+    with pytest.raises(LabError, match=f"(?s)conflict.*{flag}"):
+        release.upgrade("logLevel=debug", wait=False)
+    release.upgrade("logLevel=debug", f"{flag}=false", wait=False)
+    assert namespace.get("ConfigMap", "changeover")["data"][flag] == "false"
+    release.helm("upgrade", release.name, CHART, "--reuse-values", f"--set={flag}=true", "--force-conflicts")
+    assert namespace.get("ConfigMap", "changeover")["data"][flag] == "true"
+
+
 def test_the_workflows_pass_actionlint():
     package = "actionlint=1.7.12"
     folder = cached("actionlint", package, lambda into: run(*python_module("conda"), into, package))
