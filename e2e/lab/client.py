@@ -9,6 +9,8 @@ import pykube
 import requests
 import yaml
 
+from e2e.lab.kubeconfig import with_certificates_as_files
+
 Json = dict[str, Any]
 
 _DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
@@ -44,14 +46,14 @@ class Client:
     def __init__(self, kubeconfig: Path, namespace: str | None = None) -> None:
         self.kubeconfig = kubeconfig
         self.namespace = namespace
-        self._http = pykube.HTTPClient(pykube.KubeConfig.from_file(str(kubeconfig)))
+        self._http = pykube.HTTPClient(pykube.KubeConfig(with_certificates_as_files(kubeconfig)))
         self._http.session.trust_env = False
         self._resources: dict[str, Resource] = {}
 
     @property
     def cluster(self) -> Json:
         """The kubeconfig's entry for the server."""
-        return dict(self._http.config.doc["clusters"][0]["cluster"])
+        return dict(yaml.safe_load(self.kubeconfig.read_text())["clusters"][0]["cluster"])
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
         """Make any request. The options are those of `requests`."""

@@ -68,7 +68,12 @@ class Operator:
                 *(["--replace-on-security-context-change"] if replace else []),
                 *args,
                 stdout=stdout,
-                env={**inherited, "KUBECONFIG": str(self.kubeconfig), **self.environment},
+                env={
+                    **inherited,
+                    "KUBECONFIG": str(self.kubeconfig),
+                    "TMPDIR": str(self._processes.folder),
+                    **self.environment,
+                },
             )
         if wait:
             wait_until(
