@@ -91,6 +91,14 @@ def _create(snapshot: Snapshot, group: ProcessGroup) -> Outcome:
             else "the spec cannot be used"
         )
         return Wait(Reason.GROUP_UNAVAILABLE, f"it cannot start: {cause}", group.id)
+    if (earlier := _earlier_revision(snapshot, group)) and earlier.hash != revision.hash:
+        # A StatefulSet would have refused a bad template at apply, so it must not keep a pod from coming
+        # back.
+        question = preflight.template_dry_run(snapshot, revision)
+        answer = consult(snapshot, question, group.id, lambda _: None, patience(snapshot))
+        if isinstance(answer, Wait):
+            return answer
+        revision = revision if answer.ok else earlier
     owners = requested = snapshot.identity(revision)
     if record := group.record:
         requested, owners = record.requested, record.owners
@@ -122,6 +130,13 @@ def _refusal(answer: Answer) -> tuple[Reason, str]:
     return Reason.REQUEST_REFUSED, f"its pod would be refused: {answer.text}"
 
 
+def _earlier_revision(snapshot: Snapshot, group: ProcessGroup) -> Revision | None:
+    """Of a lost pod with no claims, only the status remembers anything."""
+    if not snapshot.desired.claim_templates and (reported := snapshot.reported.get(group.id)):
+        return snapshot.revisions.get(reported.revision or "")
+    return snapshot.revisions.get(snapshot.revision_name(group) or "")
+
+
 def _revision_for(snapshot: Snapshot, group: ProcessGroup) -> Revision | None:
     update, record = snapshot.update, group.record
     newest = snapshot.usable and (group.position or 0) >= snapshot.partition
@@ -131,7 +146,7 @@ def _revision_for(snapshot: Snapshot, group: ProcessGroup) -> Revision | None:
         return _revision_without_claims(snapshot, group, newest)
     if group.half_prepared:
         return None
-    own = snapshot.revisions.get(snapshot.revision_name(group) or "")
+    own = _earlier_revision(snapshot, group)
     # Only a lost pod must come back as it was. One that was scaled away keeps just its identity.
     free = own is None or (
         not group.pod and record.departed and newest and not snapshot.spec.replacement.paused
@@ -143,10 +158,10 @@ def _revision_for(snapshot: Snapshot, group: ProcessGroup) -> Revision | None:
 
 def _revision_without_claims(snapshot: Snapshot, group: ProcessGroup, newest: bool) -> Revision | None:
     """StatefulSet's rule, except that a revision that waits for the flag or a pause is not let in."""
-    reported = snapshot.reported.get(group.id)
-    before = snapshot.revisions.get((reported and reported.revision) or "", snapshot.current)
+    earlier = _earlier_revision(snapshot, group)
     if not snapshot.usable:
-        return before if before.uid and reported else None
+        return earlier
+    before = earlier or snapshot.current
     if not newest:
         return snapshot.current
     changed = changes_between(snapshot.identity(before), snapshot.identity(snapshot.update))
