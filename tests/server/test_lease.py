@@ -69,7 +69,7 @@ def writes(lab, operator, since):
     return [each for each in lab.audit.writes(user=operator.user, since=since) if each.resource != "leases"]
 
 
-@pytest.mark.parametrize("fault", ["kill", "freeze"])
+@pytest.mark.parametrize("fault", [pytest.param("kill", marks=pytest.mark.slow), "freeze"])
 def test_a_standby_finishes_the_replacement(lab, namespace, operator, standby, observer, fault):
     start_both(namespace, operator, standby)
     mark = lab.audit.mark()

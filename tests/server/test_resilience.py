@@ -11,6 +11,7 @@ from e2e.lab.waiting import wait_until
 REQUESTS = "changeover_api_requests_total"
 
 
+@pytest.mark.slow
 def test_a_leader_stands_down_while_the_api_server_is_away_and_then_carries_on(lab, namespace, operator):
     endpoints = Endpoints()
     lease = ["--lease", "lock", "--lease-seconds", "4", "--operator-namespace", namespace.name]
@@ -75,9 +76,8 @@ def test_a_replacement_finishes_although_the_server_throttles(lab, namespace, op
     window.assert_never_two_down()
 
 
-@pytest.mark.parametrize(
-    "source", ["tokenFile", *(pytest.param(each, marks=pytest.mark.slow) for each in ("token", "exec"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["tokenFile", "token", "exec"])
 def test_a_revoked_token_is_replaced_by_its_successor(namespace, operator, tmp_path, source):
     config, account = json.loads(operator.kubeconfig.read_text()), operator.user.rpartition(":")[2]
     operator.kubeconfig, file = tmp_path / "kubeconfig", tmp_path / "token"
