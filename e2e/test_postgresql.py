@@ -13,8 +13,11 @@ def running_operator(lab, operator):
     operator.start(replace=True)
 
 
-def owners(namespace):
-    return set(file_owners(namespace, "pg-0", "/data").values())
+def assert_moved(namespace, rows):
+    assert postgresql.fingerprint(namespace) == rows
+    assert set(file_owners(namespace, "pg-0", "/data").values()) == {"2000:2000"}
+    # The kubelet's walk would have made it 660, and the start script repairs only the directory.
+    assert namespace.exec("pg-0", "stat", "-c", "%a", "/data/pgdata/PG_VERSION").strip() == "600"
 
 
 def test_under_restricted_reown_stalls_and_copy_finishes_the_move(namespace, observer):
@@ -33,8 +36,7 @@ def test_under_restricted_reown_stalls_and_copy_finishes_the_move(namespace, obs
     cluster.patch(replacement={"strategy": "Copy"})
     cluster.wait_ready(400)
 
-    assert postgresql.fingerprint(namespace) == rows
-    assert owners(namespace) == {"2000:2000"}
+    assert_moved(namespace, rows)
     claims = cluster.claims()
     retired = {
         name: "changeover.dev/retired" in claim["metadata"]["labels"] for name, claim in claims.items()
@@ -51,11 +53,8 @@ def test_reown_keeps_the_rows_and_the_claim(namespace):
     cluster.set_user(2000)
     cluster.wait_ready(300)
 
-    assert postgresql.fingerprint(namespace) == rows
-    assert owners(namespace) == {"2000:2000"}
+    assert_moved(namespace, rows)
     assert list(cluster.claims()) == ["data-pg-0"]
-    # The kubelet's walk would have made it 660, and the start script repairs only the directory.
-    assert namespace.exec("pg-0", "stat", "-c", "%a", "/data/pgdata/PG_VERSION").strip() == "600"
 
 
 @pytest.mark.slow
