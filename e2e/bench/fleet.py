@@ -45,7 +45,7 @@ class Fleet:
         new = [f"{self._prefix}{number:04}" for number in range(len(self.names), count)]
         self.names += new
         self._each(new, lambda name: self._namespace.create(self._manifest(name)))
-        self.wait_until_settled(self._replicas)
+        self._wait_until_settled(new, self._replicas)
 
     def restart(self, members: int | None = None) -> float:
         """Seconds from the first edit until the last new pod is ready. `members` limits it by a partition."""
@@ -72,7 +72,7 @@ class Fleet:
         watch.stop()
         if not finished:
             raise LabError(f"Only {len(ready)} pods of {self._prefix} were restarted in {PATIENCE} s.")
-        self.wait_until_settled(members)
+        self._wait_until_settled(self.names, members)
         return seconds
 
     def lose_a_pod(self) -> Callable[[], object]:
@@ -82,7 +82,7 @@ class Fleet:
         wait_until(lambda: not self._namespace.find("Pod", name), f"{name} to go")
         return lambda: wait_until(lambda: self._namespace.get("Pod", name), f"{name} to come back", PATIENCE)
 
-    def wait_until_settled(self, updated: int) -> None:
+    def _wait_until_settled(self, names: list[str], updated: int) -> None:
         def is_settled(name: str) -> bool:
             found = self._namespace.get(self._kind, name)
             status = found["status"]
@@ -93,7 +93,7 @@ class Fleet:
                 status["updatedReplicas"],
             ) == wanted
 
-        for name in self.names:
+        for name in names:
             wait_until(partial(is_settled, name), f"{name} to settle", PATIENCE)
 
     def _manifest(self, name: str) -> Json:
