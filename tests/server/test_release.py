@@ -33,7 +33,7 @@ def test_it_can_be_killed_after_every_write_and_loses_nothing(namespace, operato
 
     deaths = [uids(namespace) for _ in killed_after_each_write(namespace, "release", "db", "--yes")]
 
-    assert deaths == [before] * 9
+    assert deaths == [before] * 10
     assert wait_settled(namespace)["spec"]["updateStrategy"] == strategy
     assert uids(namespace) == before
     assert not namespace.list("StatefulCluster")

@@ -28,7 +28,7 @@ from changeover.reconcile.snapshot import Policy, Snapshot
 from changeover.runtime.live_read import read_live
 from changeover.runtime.state import ClusterState
 
-_RECORDS = (names.CLAIM_RECORD, names.POD_RECORD, names.TURN, names.HELPER_CHECKED)
+_RECORDS = (names.CLAIM_RECORD, names.POD_RECORD, names.TURN, names.HELPER_CHECKED, RELEASING)
 
 
 @dataclass
@@ -111,6 +111,7 @@ class Release(Transfer):
         if self.begun:
             # Until then the operator would restart a pod whose revision it does not know.
             await self.wait(self._cluster_remains)
+            await self.wait(self._unseen)
             await self._clean_up()
             await self.wait(self._relabel)
             statefulset = await self._read()
@@ -151,10 +152,13 @@ class Release(Transfer):
             for found in [each async for each in self.api.items(resource, self.namespace, selector)]:
                 name, uid = found["metadata"]["name"], found["metadata"]["uid"]
                 # With the template that it was adopted with, the StatefulSet finds its old revision again.
-                if resource is REVISIONS and name != dig(statefulset, "status", "updateRevision"):
+                if resource is REVISIONS and name != statefulset["status"]["updateRevision"]:
                     await self.api.delete(resource, self.namespace, name, {"preconditions": {"uid": uid}})
                 else:
                     await self._strip(resource, found, statefulset, {})
+        # A StatefulSet copies its annotations to its revision, the note of this release among them.
+        if revision := await self.api.get(REVISIONS, self.namespace, statefulset["status"]["updateRevision"]):
+            await self._strip(REVISIONS, revision, statefulset, {})
 
     async def _relabel(self) -> str | None:
         statefulset = await self._read()
