@@ -33,6 +33,17 @@ def mutating(namespace: Namespace, pod_fields: str) -> AbstractContextManager[No
     return _policy(namespace, "Mutating", "v1beta1", spec, {}, lambda: probe() != before)
 
 
+def dropping_annotations(namespace: Namespace) -> AbstractContextManager[None]:
+    """Replace each new pod's annotations, as a careless webhook does when it means to add one."""
+    patch = {"expression": "[JSONPatch{op: 'add', path: '/metadata/annotations', value: {'seen': 'yes'}}]"}
+    spec = {"mutations": [{"patchType": "JSONPatch", "jsonPatch": patch}], "reinvocationPolicy": "Never"}
+
+    def works() -> bool:
+        return "seen" in namespace.create(_probe(), dry_run=True)["metadata"].get("annotations", {})
+
+    return _policy(namespace, "Mutating", "v1beta1", spec, {}, works)
+
+
 def refusing(namespace: Namespace, condition: str, message: str) -> AbstractContextManager[None]:
     """Refuse each new pod for which the CEL condition holds."""
 

@@ -2,7 +2,13 @@
 
 import pytest
 
-from e2e.lab.admission import FILL_IN_USER, INJECT_CONTAINER, OVERRIDE_FS_GROUP, mutating
+from e2e.lab.admission import (
+    FILL_IN_USER,
+    INJECT_CONTAINER,
+    OVERRIDE_FS_GROUP,
+    dropping_annotations,
+    mutating,
+)
 from e2e.lab.cluster import Cluster, manifest
 from e2e.lab.ledger import assert_files_fit_their_pods
 from e2e.lab.steering import image_of, lose, words_of
@@ -64,6 +70,18 @@ def test_files_leave_the_user_that_admission_filled_in(namespace, flag_on, obser
             assert cluster.wait_ready().users() == [admitted]
 
     assert_files_fit_their_pods(observer)
+
+
+def test_admission_that_drops_the_operators_records_stalls_with_every_pod_up(namespace, flag_on, observer):
+    cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
+    window = observer.window("db")
+
+    with dropping_annotations(namespace):
+        cluster.set_user(2000)
+        assert "changeover.dev/requested" in cluster.wait_stalled("PreflightFailed")
+        window.assert_no_pod_touched()
+
+    assert cluster.wait_ready().users() == [2000]
 
 
 def test_admission_that_arrives_later_causes_no_replacement(namespace, flag_on, observer):
