@@ -31,7 +31,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/shellcheck .ci/run operator/changeover/scripts/*.sh
+	$(BIN)/shellcheck .ci/run operator/changeover/scripts/*.sh examples/*/*.sh
 
 crds: $(READY)
 	$(BIN)/changeover crd > crds/statefulclusters.yaml

@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
+from changeover.api import names
+from changeover.api.names import Json
 from changeover.kube.client import Api
 from changeover.kube.errors import ApiError, KubeError
 from changeover.kube.exec import run_in_pod
@@ -48,6 +50,9 @@ async def _ask(api: Api, state: ClusterState, question: Question) -> Answer | No
                 scratch = body["metadata"]["name"]
                 refusal = await refusal_in(error, api, namespace, scratch)
                 return replace(refusal, text=refusal.text.replace(scratch, scratch.removesuffix("-dry-run")))
+            if lost := _marks_lost(body, admitted):
+                # Without them the operator could not tell its own work, and would do it again for ever.
+                return Answer(False, time.time(), f"admission removes or changes {', '.join(lost)}", 403)
             return Answer(
                 True,
                 time.time(),
@@ -71,6 +76,16 @@ async def _ask(api: Api, state: ClusterState, question: Question) -> Answer | No
             return Answer(True, time.time(), line.decode(errors="replace").strip())
         case RunHook():
             return await _run_hook(api, namespace, question)
+
+
+def _marks_lost(asked: Json, admitted: Json) -> list[str]:
+    return [
+        key
+        for part in ("labels", "annotations")
+        for key, value in asked["metadata"][part].items()
+        if (key.startswith(f"{names.GROUP}/") or key == names.REVISION)
+        and (admitted["metadata"].get(part) or {}).get(key) != value
+    ]
 
 
 async def _run_hook(api: Api, namespace: str, hook: RunHook) -> Answer:

@@ -43,6 +43,7 @@ class Executor:
             ):
                 return
             else:
+                state.writes_applied += 1
                 state.forget_passed_hooks()
 
     async def _attempt(self, state: ClusterState, write: Write, *, dry_run: bool = False) -> bool:

@@ -37,6 +37,9 @@ class WorkQueue:
             if key not in self._busy:
                 self._ready.put_nowait(key)
 
+    def reset_back_off(self, key: Key) -> None:
+        self._failures.pop(key, None)
+
     def why_dead(self) -> str:
         if any(worker.done() for worker in self._workers):
             return "a worker of the queue has ended"
@@ -69,7 +72,7 @@ class WorkQueue:
                 continue
             finally:
                 del self._began[key]
-            self._failures.pop(key, None)
+            self.reset_back_off(key)
             if moment is not None:
                 self._timers[key] = loop.call_later(max(moment - time.time(), 0) + 0.01, self.add, key)
             self._release(key)

@@ -9,7 +9,7 @@ from functools import partial
 
 from changeover.api.names import Json
 from changeover.kube.client import Api
-from changeover.kube.errors import ApiError, KubeError
+from changeover.kube.errors import ApiError, KubeError, Unreachable
 from changeover.kube.resources import CLUSTERS
 from changeover.reconcile.cluster import Cluster
 from changeover.reconcile.decide import Decision, decide
@@ -36,13 +36,18 @@ class Reconciler:
         self._executor = Executor(api, self.reporter)
         self.on_duration: Callable[[str, float], None] = lambda reconciler, seconds: None
         """Told how long each sub-reconciler took."""
+        self.on_progress: Callable[[Key], None] = lambda key: None
+        """Told that a reconcile got somewhere before a request failed."""
 
     async def reconcile(self, key: Key) -> float | None:
         """Returns when to come back if nothing happens meanwhile."""
         state = self._states[key]
+        writes = state.writes_applied
         try:
             return await self._reconcile(state)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, ApiError | Unreachable) and state.writes_applied > writes:
+                self.on_progress(key)
             # A write may have been applied without a reply.
             state.verified = False
             raise

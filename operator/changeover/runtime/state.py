@@ -39,6 +39,7 @@ class ClusterState:
     running_hooks: dict[RunHook, asyncio.Task[None]] = field(default_factory=dict)
     reported: set[str] = field(default_factory=set)
     status_written_at: float = 0
+    writes_applied: int = 0
 
     def snapshot(self, policy: Policy) -> Snapshot:
         assert self.cluster and self.cluster.desired

@@ -18,6 +18,7 @@ class Term:
         self.states, self.queue = States(), WorkQueue()
         self.watcher = Watcher(api, settings, self.states, self.queue.add)
         self.reconciler = Reconciler(api, settings, self.states, self.queue.add)
+        self.reconciler.on_progress = self.queue.reset_back_off
         self.working = False
 
     async def run(self, on_listed: Callable[[], None]) -> None:
