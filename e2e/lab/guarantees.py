@@ -43,10 +43,12 @@ class History:
                 yield change, set(ready.values())
 
     def returns(self) -> Iterator[tuple["Change", "Change"]]:
-        """Each new member pod, after the earlier one of its name."""
+        """Each new member pod, after the earlier one of its name. One that lost every claim starts afresh."""
+        emptied = {change.name for change in self.claims if change.uid in self.lost}
         last = {change.name: change for change in self.before if _is_new_member(change)}
         for change in filter(_is_new_member, self.pods):
-            if change.name in last:
+            claims = claims_of(change.object)
+            if change.name in last and not (claims and claims <= emptied):
                 yield last[change.name], change
             last[change.name] = change
 
@@ -92,11 +94,12 @@ def _nothing_without_the_flag(history: History) -> Iterator[str]:
 
 def _no_claim_deleted(history: History) -> Iterator[str]:
     """A copy that no member ever mounted may be discarded."""
-    pods = [*history.before, *history.pods]
-    held_data = {name for change in pods if not change.helper for name in claims_of(change.object)}
-    for name in {change.name for change in history.claims if change.going and change.uid not in history.lost}:
-        if name in held_data:
-            yield f"the claim {name} was deleted"
+    pods = [change for change in (*history.before, *history.pods) if not change.helper]
+    for claim in history.claims:
+        # Only a mount from before the deletion counts: a discarded copy's name is used again.
+        mounts = (pod for pod in pods if pod.version < claim.version and claim.name in claims_of(pod.object))
+        if claim.going and claim.uid not in history.lost and any(mounts):
+            yield f"the claim {claim.name} was deleted"
 
 
 def _no_half_prepared_claim(history: History) -> Iterator[str]:

@@ -139,9 +139,7 @@ def end_state(cluster, history):
 
     def work_on(claim):
         helpers = (pod for pod in succeeded if claim in claims_of(pod))
-        return sorted(
-            {" ".join(each["command"][3:]) for pod in helpers for each in pod["spec"]["containers"]}
-        )
+        return sorted({_effect(each) for pod in helpers for each in pod["spec"]["containers"]})
 
     status = cluster.status()
     state = {
@@ -158,6 +156,11 @@ def end_state(cluster, history):
     for each in revisions:
         text = text.replace(each["metadata"]["name"], f"revision-{each['revision']}")
     return json.loads(re.sub(rf"\b{cluster.name}\b", "db", text))
+
+
+def _effect(container):
+    """Its script and arguments. A rerun Reown keeps the very ID that it hands out, which changes nothing."""
+    return re.sub(r"(--other-(user|group)s (\d+)) --keep-\2 \3\b", r"\1", " ".join(container["command"][3:]))
 
 
 def _marks(found):
