@@ -67,7 +67,7 @@ class _Later(Snapshot):
 
     @cached_property
     def groups(self) -> tuple[ProcessGroup, ...]:
-        groups = {group.ordinal: group for group in Snapshot.groups.func(self)} | dict(self.assumed)
+        groups = {group.ordinal: group for group in self._sort_into_groups()} | dict(self.assumed)
         return tuple(group for _, group in sorted(groups.items()) if group)
 
     def assuming(self, groups: Mapping[int, ProcessGroup | None]) -> "_Later":

@@ -130,6 +130,9 @@ class Snapshot:
 
     @cached_property
     def groups(self) -> tuple[ProcessGroup, ...]:
+        return self._sort_into_groups()
+
+    def _sort_into_groups(self) -> tuple[ProcessGroup, ...]:
         return process_groups(
             self.cluster.name, self.spec, self.pods, self.claims, self.revisions.values(), self.now
         )
