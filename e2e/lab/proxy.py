@@ -7,7 +7,6 @@ import threading
 import time
 from base64 import b64decode
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -99,7 +98,7 @@ class Proxy:
         self.calls: list[Call] = []
         self.in_flight: set[Call] = set()
         """Watches aside."""
-        self._watches: set[web.StreamResponse] = set()
+        self._watches: set[aiohttp.ClientResponse] = set()
         config = yaml.safe_load(upstream.read_text())
         self._cluster = config["clusters"][0]["cluster"]
         self._loop = asyncio.new_event_loop()
@@ -119,9 +118,8 @@ class Proxy:
         """End every open watch as the server does when it no longer has the history: with 410."""
 
         async def expire() -> None:
-            for watch in list(self._watches):
-                with suppress(ConnectionError):
-                    await watch.write_eof(_line({"type": "ERROR", "object": Refuse(410).status}))
+            while self._watches:
+                self._watches.pop().close()
 
         self._run(expire())
 
@@ -185,16 +183,19 @@ class Proxy:
         self, request: web.BaseRequest, call: Call, reply: aiohttp.ClientResponse, watch: web.StreamResponse
     ) -> web.StreamResponse:
         await watch.prepare(request)
-        self._watches.add(watch)
+        self._watches.add(reply)
         try:
             async for line in reply.content:
                 fault = self.on_event(call, json.loads(line))
                 if not isinstance(fault, Drop):
                     await _suffer(fault)
-                    with suppress(RuntimeError):  # it has been expired
-                        await watch.write(line)
+                    await watch.write(line)
+        except aiohttp.ClientError:
+            if reply in self._watches:
+                raise
+            await watch.write(_line({"type": "ERROR", "object": Refuse(410).status}))
         finally:
-            self._watches.discard(watch)
+            self._watches.discard(reply)
         return watch
 
     async def _exec(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:

@@ -171,7 +171,7 @@ def test_a_cluster_deleted_and_recreated_in_mid_helper(
     body["spec"]["template"]["spec"]["securityContext"] = ids(user)
     cluster = Cluster.create(namespace, body)
 
-    cluster.wait_waiting(1, "GroupUnavailable" if propagation == "Background" else "HelperRunning", PATIENCE)
+    wait_until(lambda: cluster.group(1)["state"] == "InFlight", "the new cluster to find the turn", PATIENCE)
     wait_for_resyncs(proxy)
     assert namespace.get("Pod", "db-1")["metadata"]["uid"] == helper["metadata"]["uid"]
     run.release()
