@@ -12,7 +12,7 @@ from e2e.bench.fleet import progress
 from e2e.bench.options import Options
 from e2e.bench.table import Row, Who, verdict
 from e2e.bench.usage import peak_mib
-from e2e.lab.binaries import runtime_root
+from e2e.lab.binaries import busybox
 from e2e.lab.errors import LabError
 from e2e.lab.processes import run
 from tests.scripts.sandbox import Helper, Sandbox
@@ -27,7 +27,7 @@ def measure(options: Options) -> Iterator[Row]:
     count = options.scaled(200_000, at_least=10 * _PER_FOLDER)
     progress(f"reowning {count} files")
     with tempfile.TemporaryDirectory() as top, closing(Sandbox(Path(top), Path(top, "applets"))) as box:
-        run(runtime_root() / "bin" / "busybox", "--install", "-s", box.directory("applets"))
+        run(busybox(), "--install", "-s", box.directory("applets"))
         small, large = _tree(box, "small", count // 10), _tree(box, "large", count)
         ours, theirs = [], []
         for _ in range(_REPEATS):

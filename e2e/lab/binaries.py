@@ -34,6 +34,10 @@ def runtime_root() -> Path:
     return unpacked("runtime", UNPACKED_PACKAGES)
 
 
+def busybox() -> Path:
+    return runtime_root() / "bin" / "busybox"
+
+
 def unpacked(name: str, packages: tuple[str, ...]) -> Path:
     """A tree with the files of these Debian packages."""
 

@@ -4,13 +4,12 @@ import hashlib
 import io
 import json
 import re
-import shutil
 import sys
 import tarfile
 from collections.abc import Callable
 from pathlib import Path
 
-from e2e.lab.binaries import CONDA_PACKAGES, install_packages, kubernetes_bin, runtime_path
+from e2e.lab.binaries import CONDA_PACKAGES, busybox, install_packages, kubernetes_bin
 from e2e.lab.cache import cached
 from e2e.lab.errors import LabError
 from e2e.lab.processes import run
@@ -37,9 +36,7 @@ def image_archive(name: str) -> Path:
 
 
 def _busybox_layer(path: Path, *programs: Path) -> None:
-    busybox = shutil.which("busybox", path=runtime_path())
-    assert busybox
-    files = {"bin/busybox": Path(busybox)}
+    files = {"bin/busybox": busybox()}
     for program in programs:
         files[f"bin/{program.name}"] = program
         files |= {library[1:]: Path(library) for library in _libraries(program)}
@@ -54,7 +51,7 @@ def _busybox_layer(path: Path, *programs: Path) -> None:
         add("tmp", tarfile.DIRTYPE, 0o1777)
         for name, source in files.items():
             add(name, tarfile.REGTYPE, content=source.read_bytes())
-        for applet in sorted(set(run(busybox, "--list").split()) - {"busybox"}):
+        for applet in sorted(set(run(busybox(), "--list").split()) - {"busybox"}):
             add(f"bin/{applet}", tarfile.SYMTYPE, target="busybox")
 
 

@@ -1,27 +1,24 @@
 """Fixtures for running the helper scripts on real files."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from e2e.lab.binaries import busybox
 from tests.scripts.sandbox import Sandbox
 
 
 @pytest.fixture(scope="session")
 def applets():
     """A directory that holds busybox's applets and nothing else."""
-    busybox = shutil.which("busybox")
-    if not busybox:
-        pytest.fail("These tests run the real busybox. Install it: apt-get install busybox-static")
     if os.geteuid() != 0 or subprocess.run(["unshare", "--mount", "--pid", "--fork", "true"]).returncode:
         pytest.fail("These tests change owners and mount volumes. Run them as root, outside a container.")
     with tempfile.TemporaryDirectory() as directory:
         Path(directory).chmod(0o755)
-        subprocess.run([busybox, "--install", "-s", directory], check=True)
+        subprocess.run([busybox(), "--install", "-s", directory], check=True)
         yield Path(directory)
 
 
