@@ -5,9 +5,10 @@ from contextlib import suppress
 
 import pytest
 
-from e2e.lab.claim_files import claims_of, files_in_pod, files_on_claim
+from e2e.lab.claim_files import files_in_pod, files_on_claim
 from e2e.lab.cluster import Cluster, ids, manifest
 from e2e.lab.errors import LabError
+from e2e.lab.pods import claims_of
 
 PATIENCE = 240
 BALLAST_MIB = 96
@@ -46,7 +47,7 @@ def move_to(cluster, storage_class, size):
 def assert_serves_on_its_old_claim(cluster, window, before):
     cluster.wait_for("Available", timeout=PATIENCE)
     assert cluster.users() == [1000]
-    assert all(claims_of(pod) == ["data-db-0"] for pod in (*window.created(), cluster.pods()["db-0"]))
+    assert all(claims_of(pod) == {"data": "data-db-0"} for pod in (*window.created(), cluster.pods()["db-0"]))
     assert files_on_claim(cluster.namespace, "data-db-0") == before
 
 
@@ -58,7 +59,7 @@ def test_a_copy_keeps_modes_times_and_links_and_leaves_its_source_alone(namespac
     cluster.set_user(2000)
     cluster.wait_ready(PATIENCE)
 
-    assert claims_of(cluster.pods()["db-0"]) == ["data-db-0-copy1", "log-db-0-copy1"]
+    assert claims_of(cluster.pods()["db-0"]) == {"data": "data-db-0-copy1", "log": "log-db-0-copy1"}
     for claim in claims:
         copy = files_in_pod(namespace, "db-0", f"/{claim}")
         assert (copy.owners, copy.entries) == ({"2000:2000"}, before[claim].entries)

@@ -56,12 +56,6 @@ def files_on_claim(namespace: Namespace, claim: str) -> Files:
     return _parse(listing)
 
 
-def claims_of(pod: Json) -> list[str]:
-    """The names of the claims that a pod mounts."""
-    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"]["volumes"])
-    return sorted(source["claimName"] for source in sources if source)
-
-
 def _parse(listing: str) -> Files:
     owner = re.compile(r"^entry (\S+) ", re.MULTILINE)
     assert owner.search(listing), "the volume is empty"

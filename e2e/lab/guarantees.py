@@ -47,7 +47,7 @@ class History:
         emptied = {change.name for change in self.claims if change.uid in self.lost}
         last = {change.name: change for change in self.before if _is_new_member(change)}
         for change in filter(_is_new_member, self.pods):
-            claims = claims_of(change.object)
+            claims = mounted_claims(change.object)
             if change.name in last and not (claims and claims <= emptied):
                 yield last[change.name], change
             last[change.name] = change
@@ -69,7 +69,7 @@ def breaches(history: History) -> list[str]:
     return [f"{name}: {breach}" for name, check in checks.items() for breach in check(history)]
 
 
-def claims_of(pod: Json, *, writable: bool = False) -> set[str]:
+def mounted_claims(pod: Json, *, writable: bool = False) -> set[str]:
     sources = (volume.get("persistentVolumeClaim") for volume in pod.get("spec", {}).get("volumes", []))
     return {each["claimName"] for each in sources if each and not (writable and each.get("readOnly"))}
 
@@ -97,7 +97,9 @@ def _no_claim_deleted(history: History) -> Iterator[str]:
     pods = [change for change in (*history.before, *history.pods) if not change.helper]
     for claim in history.claims:
         # Only a mount from before the deletion counts: a discarded copy's name is used again.
-        mounts = (pod for pod in pods if pod.version < claim.version and claim.name in claims_of(pod.object))
+        mounts = (
+            pod for pod in pods if pod.version < claim.version and claim.name in mounted_claims(pod.object)
+        )
         if claim.going and claim.uid not in history.lost and any(mounts):
             yield f"the claim {claim.name} was deleted"
 
@@ -106,7 +108,7 @@ def _no_half_prepared_claim(history: History) -> Iterator[str]:
     """Judged by what the helpers did, not by what the operator wrote down."""
     unfinished: dict[str, set[str]] = {}  # claim: the helpers that began on it since one last succeeded
     for change in [*history.before, *history.pods]:
-        for claim in claims_of(change.object, writable=True):
+        for claim in mounted_claims(change.object, writable=True):
             begun = unfinished.setdefault(claim, set())
             if _is_new_member(change) and begun:
                 yield f"{change.name} started on {claim}, where a helper had not finished"
@@ -133,7 +135,9 @@ def _one_writer(history: History) -> Iterator[str]:
     for change, present in history.steps():
         if change.type == "ADDED":
             for other in present.values():
-                if not _ended(other) and (shared := claims_of(other.object) & claims_of(change.object)):
+                if not _ended(other) and (
+                    shared := mounted_claims(other.object) & mounted_claims(change.object)
+                ):
                     yield f"{change.name} and {other.name} both mounted {sorted(shared)}"
         earlier = present.get(change.uid)
         if (

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from e2e.lab.client import Json
 from e2e.lab.observer import POD, Observer
-from e2e.lab.steering import claims_of, role_of, user_of, words_of
+from e2e.lab.pods import claims_of, role_of, user_of, words_of
 
 _CHANGED_NOTHING = 10
 

@@ -12,13 +12,13 @@ _MARKER = "marker"
 class SharedOperator(Operator):
     def __init__(self, home: Namespace) -> None:
         super().__init__(home, everywhere=True)
-        self._namespace = ""
+        self._scope = "--all-namespaces"
         self._replace = False
 
     def ensure(self, *, replace: bool) -> None:
         if not self.running or replace != self._replace:
             # With no resync, a test fails if the operator misses the event that should wake it.
-            self.start(replace=replace, args=["--all-namespaces", "--resync-seconds=3600"])
+            self.start(replace=replace, args=["--resync-seconds=3600"])
             self._replace = replace
 
 

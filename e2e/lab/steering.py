@@ -1,45 +1,12 @@
-"""Questions about a pod, and rules for `lab.steer` that hold or break one step of a turn."""
+"""Rules for `lab.steer` that hold or break one step of a turn, and waits for such a step."""
 
 from e2e.lab.behaviour import Behaviour, Rule
 from e2e.lab.client import Json
 from e2e.lab.cluster import Cluster
 from e2e.lab.namespace import Namespace
 from e2e.lab.observer import HELPER
+from e2e.lab.pods import name_of, role_of, user_of
 from e2e.lab.waiting import wait_until
-
-
-def name_of(item: Json) -> str:
-    return str(item["metadata"]["name"])
-
-
-def role_of(pod: Json) -> str | None:
-    """A helper's role. None for a member."""
-    role: str | None = pod["metadata"].get("labels", {}).get(HELPER)
-    return role
-
-
-def user_of(pod: Json) -> int | None:
-    """The first container's effective runAsUser."""
-    spec = pod["spec"]
-    context = spec.get("securityContext", {}) | spec["containers"][0].get("securityContext", {})
-    user: int | None = context.get("runAsUser")
-    return user
-
-
-def image_of(pod: Json) -> str:
-    return str(pod["spec"]["containers"][0]["image"])
-
-
-def claims_of(pod: Json) -> dict[str, str]:
-    """Claim names by volume name."""
-    volumes = [each for each in pod["spec"].get("volumes", []) if "persistentVolumeClaim" in each]
-    return {each["name"]: each["persistentVolumeClaim"]["claimName"] for each in volumes}
-
-
-def words_of(pod: Json) -> list[str]:
-    """The first container's command line."""
-    container = pod["spec"]["containers"][0]
-    return [*container.get("command", []), *container.get("args", [])]
 
 
 def helpers(role: str, behaviour: Behaviour) -> Rule:

@@ -8,7 +8,7 @@ import pytest
 
 from e2e.lab.behaviour import KEEP_RUNNING
 from e2e.lab.cluster import Cluster, manifest
-from e2e.lab.guarantees import claims_of
+from e2e.lab.guarantees import mounted_claims
 from e2e.lab.observer import HELPER
 from e2e.lab.waiting import wait_until
 
@@ -138,13 +138,17 @@ def end_state(cluster, history):
     ]
 
     def work_on(claim):
-        helpers = (pod for pod in succeeded if claim in claims_of(pod))
+        helpers = (pod for pod in succeeded if claim in mounted_claims(pod))
         return sorted({_effect(each) for pod in helpers for each in pod["spec"]["containers"]})
 
     status = cluster.status()
     state = {
         "pods": {
-            pod["metadata"]["name"]: [_marks(pod), pod["spec"]["securityContext"], sorted(claims_of(pod))]
+            pod["metadata"]["name"]: [
+                _marks(pod),
+                pod["spec"]["securityContext"],
+                sorted(mounted_claims(pod)),
+            ]
             for pod in namespace.list("Pod", selector)
         },
         "claims": {name: [_marks(claim), work_on(name)] for name, claim in cluster.claims().items()},
@@ -192,7 +196,7 @@ def assert_files_prepared(observer, cluster, user):
             worker = change.object["spec"]["containers"][-1]
             targets = re.findall(r"--(?:user \d+:|other-users )(\d+)", " ".join(worker["command"][3:]))
             given_to = set(map(int, targets)) or {worker["securityContext"]["runAsUser"]}
-            owners |= dict.fromkeys(claims_of(change.object, writable=True), given_to)
-    in_use = {claim for pod in cluster.pods().values() for claim in claims_of(pod)}
+            owners |= dict.fromkeys(mounted_claims(change.object, writable=True), given_to)
+    in_use = {claim for pod in cluster.pods().values() for claim in mounted_claims(pod)}
     assert in_use
     assert {claim: owners.get(claim) for claim in in_use} == {claim: {user} for claim in in_use}

@@ -14,7 +14,8 @@ from hypothesis.stateful import (
 from changeover.api import names
 from changeover.reconcile.actions import Create, Delete, Evict
 from changeover.reconcile.objects import Kind
-from tests.reconcile.world import HOOKS, IMAGE_USER, World, claims_of, is_up, role_of, user_of
+from e2e.lab.pods import claims_of, role_of, user_of
+from tests.reconcile.world import HOOKS, IMAGE_USER, World, is_up
 
 USERS = st.sampled_from([1000, 2000, 3000, None])
 STRATEGIES = st.sampled_from(["Reown", "Copy", "Migrate", "Keep"])

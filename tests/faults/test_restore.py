@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from e2e.lab.cluster import Cluster
-from e2e.lab.guarantees import claims_of
+from e2e.lab.guarantees import mounted_claims
 from e2e.lab.observer import Observer
 from e2e.lab.operator_process import Operator
 from e2e.lab.waiting import wait_until
@@ -67,7 +67,7 @@ def test_a_settled_cluster_comes_back_on_the_same_claims(operator, proxy, trial,
     cluster, _, window = restore(owners)
 
     def mounts(pods):
-        return {name: claims_of(pod) for name, pod in pods.items()}
+        return {name: mounted_claims(pod) for name, pod in pods.items()}
 
     assert mounts(cluster.pods()) == mounts(run.cluster.pods())
     assert cluster.claims().keys() == run.cluster.claims().keys()

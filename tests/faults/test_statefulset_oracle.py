@@ -10,8 +10,9 @@ from e2e.lab.behaviour import exits
 from e2e.lab.cluster import manifest
 from e2e.lab.namespace import is_ready
 from e2e.lab.observer import Observer
+from e2e.lab.pods import image_of, name_of
 from e2e.lab.processes import REPOSITORY
-from e2e.lab.steering import image_of, lose, name_of, wait_for_successor
+from e2e.lab.steering import lose, wait_for_successor
 
 KINDS = {"StatefulSet": "apps/v1", "StatefulCluster": "changeover.dev/v1alpha1"}
 MANUAL = (REPOSITORY / "docs/statefulset.md").read_text()

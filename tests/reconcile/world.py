@@ -7,7 +7,6 @@ that a test can write down any state, and so that thousands of histories take se
 import copy
 from dataclasses import replace
 
-from changeover.api import names
 from changeover.kube.kinds import READERS
 from changeover.reconcile.actions import Create, Delete, Evict, Patch, Report
 from changeover.reconcile.cluster import read_cluster
@@ -18,6 +17,7 @@ from changeover.reconcile.questions import Answer, DryRun, Lookup, RunHook
 from changeover.reconcile.snapshot import Policy, Snapshot
 from changeover.reconcile.status import describe
 from e2e.lab.cluster import ids, manifest
+from e2e.lab.pods import claims_of, role_of, user_of
 
 IMAGE_USER = 999
 HOOKS = {name: {"command": [name], "runIn": "Peer"} for name in ("join", "leave")} | {
@@ -284,21 +284,6 @@ def settled(**options):
     world.writes.clear()
     world.hooks_run.clear()
     return world
-
-
-def role_of(pod):
-    return pod["metadata"]["labels"].get(names.HELPER)
-
-
-def user_of(pod):
-    return pod["spec"].get("securityContext", {}).get("runAsUser")
-
-
-def claims_of(pod):
-    volumes = pod["spec"].get("volumes", ())
-    return {
-        v["name"]: v["persistentVolumeClaim"]["claimName"] for v in volumes if "persistentVolumeClaim" in v
-    }
 
 
 def is_up(pod):

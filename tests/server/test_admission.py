@@ -11,7 +11,8 @@ from e2e.lab.admission import (
 )
 from e2e.lab.cluster import Cluster, manifest
 from e2e.lab.ledger import assert_files_fit_their_pods
-from e2e.lab.steering import image_of, lose, words_of
+from e2e.lab.pods import image_of, words_of
+from e2e.lab.steering import lose
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from e2e.lab.cluster import Cluster, manifest
 from e2e.lab.ledger import assert_files_fit_their_pods
-from e2e.lab.steering import claims_of
+from e2e.lab.pods import claims_of
 
 COPY = {"strategy": "Copy"}
 

@@ -3,7 +3,8 @@
 from e2e.lab.behaviour import CRASH_LOOP, KEEP_RUNNING
 from e2e.lab.cluster import Cluster, manifest
 from e2e.lab.ledger import assert_files_fit_their_pods
-from e2e.lab.steering import image_of, lose, members_as, role_of, user_of, wait_for_helper
+from e2e.lab.pods import image_of, role_of, user_of
+from e2e.lab.steering import lose, members_as, wait_for_helper
 
 NEW_IMAGE = "localhost/busybox:2"
 

@@ -3,7 +3,8 @@
 import pytest
 
 from e2e.lab.cluster import Cluster, manifest
-from e2e.lab.steering import claims_of, lose, user_of
+from e2e.lab.pods import claims_of, user_of
+from e2e.lab.steering import lose
 
 
 def someone_else(namespace):

@@ -5,7 +5,8 @@ import pytest
 from e2e.lab.behaviour import KEEP_RUNNING, NEVER_TERMINATES, UNREADY
 from e2e.lab.cluster import Cluster, manifest
 from e2e.lab.ledger import assert_files_fit_their_pods
-from e2e.lab.steering import claims_of, helpers, members_as, name_of, role_of, user_of, wait_for_helper
+from e2e.lab.pods import claims_of, name_of, role_of, user_of
+from e2e.lab.steering import helpers, members_as, wait_for_helper
 
 STEPS = {
     "Reown": ["check", "stopping", "survey", "reown", "starting", "next-group"],

@@ -2,7 +2,8 @@
 
 from e2e.lab.behaviour import UNREADY, exits
 from e2e.lab.cluster import Cluster, manifest
-from e2e.lab.steering import claims_of, image_of, lose, name_of, wait_for_successor
+from e2e.lab.pods import claims_of, image_of, name_of
+from e2e.lab.steering import lose, wait_for_successor
 
 OLD, NEW = "localhost/busybox:1", "localhost/busybox:2"
 

@@ -29,3 +29,6 @@ POD_RECORD = f"{GROUP}/requested"
 HELPER_RECORD = f"{GROUP}/task"
 TURN = f"{GROUP}/turn"
 HELPER_CHECKED = f"{GROUP}/helper-checked"
+
+# The annotation that `changeover release` keeps on a StatefulSet until it has finished
+RELEASING = f"{GROUP}/releasing"

@@ -10,7 +10,7 @@ from changeover.api.reasons import Reason
 from changeover.cli.connection import get_both, wait_while
 from changeover.cli.errors import CommandError
 from changeover.cli.output import count
-from changeover.cli.transfer.conversion import RELEASING, converted, disagreements
+from changeover.cli.transfer.conversion import converted, disagreements
 from changeover.cli.transfer.stewards import warnings_about
 from changeover.cli.transfer.transfer import Proposal, Transfer, finalizer_problems, is_going
 from changeover.cli.workloads import dig
@@ -33,7 +33,7 @@ class Adoption(Transfer):
     async def propose(self) -> Proposal:
         statefulset, self._cluster = await get_both(self.api, self.namespace, self.name)
         cluster = self._cluster
-        if statefulset and RELEASING in (statefulset["metadata"].get("annotations") or {}):
+        if statefulset and names.RELEASING in (statefulset["metadata"].get("annotations") or {}):
             self.refuse(
                 statefulset, [f"its release is unfinished. Run `changeover release {self.name}` first."]
             )

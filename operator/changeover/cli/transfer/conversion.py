@@ -12,13 +12,12 @@ from changeover.api.names import Json
 from changeover.api.template import changed_paths, without_nulls
 from changeover.cli.workloads import dig
 
-RELEASING = f"{names.GROUP}/releasing"
 """On a StatefulSet until `release` has finished: what the last step needs to know."""
 CREATOR = "changeover-transfer"
 """The field manager of a new object, until the old one's managers have been carried over."""
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_LEFT_BEHIND = (names.RETRY, RELEASING, _LAST_APPLIED)
+_LEFT_BEHIND = (names.RETRY, names.RELEASING, _LAST_APPLIED)
 _OTHER_KIND = {
     "StatefulSet": {"apiVersion": names.API_VERSION, "kind": names.KIND},
     names.KIND: {"apiVersion": "apps/v1", "kind": "StatefulSet"},

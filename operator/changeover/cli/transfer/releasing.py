@@ -14,7 +14,7 @@ from changeover.api.template import digest
 from changeover.cli.connection import get_both
 from changeover.cli.errors import CommandError
 from changeover.cli.output import count
-from changeover.cli.transfer.conversion import RELEASING, converted, disagreements
+from changeover.cli.transfer.conversion import converted, disagreements
 from changeover.cli.transfer.stewards import warnings_about
 from changeover.cli.transfer.transfer import Proposal, Transfer, finalizer_problems, is_going
 from changeover.cli.workloads import dig
@@ -28,7 +28,7 @@ from changeover.reconcile.snapshot import Policy, Snapshot
 from changeover.runtime.live_read import read_live
 from changeover.runtime.state import ClusterState
 
-_RECORDS = (names.CLAIM_RECORD, names.POD_RECORD, names.TURN, names.HELPER_CHECKED, RELEASING)
+_RECORDS = (names.CLAIM_RECORD, names.POD_RECORD, names.TURN, names.HELPER_CHECKED, names.RELEASING)
 
 
 @dataclass
@@ -119,7 +119,7 @@ class Release(Transfer):
             await self.amend(
                 STATEFULSETS,
                 statefulset,
-                {"annotations": {RELEASING: None}},
+                {"annotations": {names.RELEASING: None}},
                 spec={"updateStrategy": strategy},
             )
         return (
@@ -197,19 +197,19 @@ def _held(manifest: Json, stored: Json) -> Json:
         "updateStrategy": stored["spec"]["updateStrategy"],
         "template": digest(stored["spec"]["template"]),
     }
-    manifest["metadata"].setdefault("annotations", {})[RELEASING] = json.dumps(note)
+    manifest["metadata"].setdefault("annotations", {})[names.RELEASING] = json.dumps(note)
     manifest["spec"]["updateStrategy"] = {"type": "OnDelete"}
     return manifest
 
 
 def _note_on(statefulset: Json) -> Json:
-    text = dig(statefulset, "metadata", "annotations", RELEASING)
+    text = dig(statefulset, "metadata", "annotations", names.RELEASING)
     try:
         note = json.loads(text) if text else {}
         return {key: note[key] for key in ("updateStrategy", "template")} if text else {}
     except (ValueError, LookupError, TypeError) as error:
         raise CommandError(
-            f"The StatefulSet's annotation {RELEASING} is damaged. Remove it, and set "
+            f"The StatefulSet's annotation {names.RELEASING} is damaged. Remove it, and set "
             "spec.updateStrategy by hand."
         ) from error
 
