@@ -14,6 +14,7 @@ from hypothesis.stateful import (
 from changeover.api import names
 from changeover.reconcile.actions import Create, Delete, Evict
 from changeover.reconcile.objects import Kind
+from changeover.reconcile.outages import serves_no_one
 from e2e.lab.pods import claims_of, role_of, user_of
 from tests.reconcile.world import HOOKS, IMAGE_USER, World, is_up
 
@@ -28,15 +29,20 @@ class Histories(RuleBasedStateMachine):
         strategy=STRATEGIES,
         claims=st.sampled_from([("data",), ("data", "wal"), ()]),
         policy=st.sampled_from(["Parallel", "OrderedReady"]),
+        when_scaled=st.sampled_from(["Retain", "Delete"]),
         next_user=USERS,
     )
-    def start(self, user, strategy, claims, policy, next_user):
+    def start(self, user, strategy, claims, policy, when_scaled, next_user):
         replacement = {"strategy": strategy, "hooks": HOOKS}
         self.world = world = World(
-            user=user, claims=claims, podManagementPolicy=policy, replacement=replacement
+            user=user,
+            claims=claims,
+            podManagementPolicy=policy,
+            replacement=replacement,
+            persistentVolumeClaimRetentionPolicy={"whenScaled": when_scaled},
         )
         self.edits = [(user, "good")]
-        self.old_snapshots = []
+        self.members = set()
         self.used_claims = set()
         self.kept = strategy == "Keep"
         world.before_write = self.check
@@ -47,10 +53,15 @@ class Histories(RuleBasedStateMachine):
 
     def check(self, write):
         world, (_, kind, name) = self.world, write.key
-        if isinstance(write, Delete) and kind is Kind.CLAIM:
-            assert name not in self.used_claims, "a claim that held a group's data is deleted"
+        snapshot = world.snapshot()
+        self.check_members(snapshot)
+        if isinstance(write, Delete) and kind is Kind.CLAIM and name in self.used_claims:
+            assert world.spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete" and any(
+                write.target.record.ordinal == group.ordinal for group in snapshot.surplus
+            ), "a claim that held a group's data is deleted"
+            self.used_claims.remove(name)
         if isinstance(write, Delete | Evict) and kind is Kind.POD:
-            self.check_take_down(write, world.objects[kind, name])
+            self.check_take_down(snapshot, write, world.objects[kind, name])
         if isinstance(write, Create) and kind is Kind.POD:
             mounted = set(claims_of(write.body).values())
             assert not any(
@@ -67,16 +78,25 @@ class Histories(RuleBasedStateMachine):
             if not role_of(write.body):
                 self.check_start(write.body, mounted)
 
-    def check_take_down(self, write, pod):
+    def check_members(self, snapshot):
+        assert self.members <= {group.id for group in snapshot.members}, "a member is pushed out"
+        migrated = {group.id for group in snapshot.flying if group.turn.stage == "Left"}
+        self.members = {group.id for group in snapshot.members if group.claims} - migrated
+
+    def check_take_down(self, snapshot, write, pod):
         world, name = self.world, pod["metadata"]["name"]
         if role_of(pod):
             return
         reports = [report for report in world.reports if report.group == name]
         assert reports, "a pod goes down with no reason given"
-        snapshot = world.snapshot()
         if is_up(pod) and not any(group.id == name for group in snapshot.surplus):
             assert isinstance(write, Evict), "an available pod is deleted, not evicted"
-            others = [group.id for group in snapshot.members if group.id != name]
+            given_up = [
+                group.id
+                for group in snapshot.flying
+                if f"db-{group.turn.successor}" == name and serves_no_one(snapshot, group)
+            ]
+            others = [group.id for group in snapshot.members if group.id not in (name, *given_up)]
             assert all(other in world.members() and is_up(world.members()[other]) for other in others), (
                 "two are down"
             )
@@ -110,7 +130,16 @@ class Histories(RuleBasedStateMachine):
 
     @rule(replicas=st.integers(0, 4))
     def scale(self, replicas):
+        self.members.clear()
         self.world.edit(replicas=replicas)
+
+    @rule(storage_class=st.sampled_from(["local", "other"]))
+    def choose_class(self, storage_class):
+        self.world.edit(storage_class=storage_class)
+
+    @rule()
+    def delete_retired_claims(self):
+        self.used_claims -= self.world.delete_retired_claims()
 
     @rule()
     def flip_flag(self):
@@ -139,6 +168,11 @@ class Histories(RuleBasedStateMachine):
             world.set_state(name, "unready")
         if fault == "lose" and name in world.pods():
             world.lose(name)
+
+    @rule(failing=st.sampled_from([None, None, "healthy", "join", "leave"]))
+    def break_hook(self, failing):
+        self.world.hook_exit = lambda hook: int(hook.hook == failing)
+        self.world.answers.clear()
 
     @rule()
     def wipe_status(self):
@@ -176,12 +210,16 @@ class Histories(RuleBasedStateMachine):
             return
         world = self.world
         world.flag = True
+        self.break_hook(None)
+        self.members.clear()
         update = {"type": "RollingUpdate", "rollingUpdate": None}
         # Only Reown can mend files that Keep has left, and Migrate needs a cluster that runs.
         replacement = {"paused": False, "strategy": "Reown"}
         world.edit(user=4000, image="good", replicas=3, updateStrategy=update, replacement=replacement)
-        for _ in range(8):
+        for _ in range(12):
             world.settle()
+            if world.stalled() == "ClaimChangeNeedsNewClaims":
+                world.edit(replacement={"strategy": "Copy"})
             if world.condition("Ready")["status"] == "True":
                 break
             world.now += 700

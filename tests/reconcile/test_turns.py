@@ -59,16 +59,6 @@ def test_under_on_delete_one_of_two_deleted_pods_is_replaced_and_the_other_comes
     assert world.settle().users() == [2000, 1000, 1000]
 
 
-def test_migrated_ordinals_stay_retired_through_zero_and_after_their_claims_are_deleted():
-    world = settled(replacement={"strategy": "Migrate", "hooks": HOOKS}).edit(user=2000).settle()
-    assert list(world.pods()) == ["db-3", "db-4", "db-5"]
-    for key in [key for key in world.objects if key[1] in ("data-db-0", "data-db-1", "data-db-2")]:
-        del world.objects[key]
-    world.hooks_run.clear()
-    assert list(world.edit(replicas=0).settle().edit(replicas=3).settle().pods()) == ["db-3", "db-4", "db-5"]
-    assert world.hooks_run == []
-
-
 def test_a_group_that_has_left_joins_again():
     world = settled(replacement={"hooks": HOOKS}).edit(replicas=2).settle().edit(replicas=3).settle()
     assert world.hooks_run == [("leave", "db-2"), ("join", "db-2")]

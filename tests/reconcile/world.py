@@ -7,6 +7,7 @@ that a test can write down any state, and so that thousands of histories take se
 import copy
 from dataclasses import replace
 
+from changeover.api import names
 from changeover.kube.kinds import READERS
 from changeover.reconcile.actions import Create, Delete, Evict, Patch, Report
 from changeover.reconcile.cluster import read_cluster
@@ -37,6 +38,7 @@ class World:
         self.files = {}
         self.writes, self.reports, self.hooks_run = [], [], []
         self.hook_exit = lambda question: 1 if question.hook == "isLeader" else 0
+        self.failing_helpers = set()
         self.before_write = lambda write: None
         self.answers = {}
         self._version = 0
@@ -49,12 +51,14 @@ class World:
     def spec(self):
         return self.cluster["spec"]
 
-    def edit(self, *, user=..., image=None, **spec):
+    def edit(self, *, user=..., image=None, storage_class=None, **spec):
         pod = self.spec["template"]["spec"]
         if user is not ...:
             pod["securityContext"] = ids(user)
         if image:
             pod["containers"][0]["image"] = image
+        for claim in self.spec.get("volumeClaimTemplates", ()) if storage_class else ():
+            claim["spec"]["storageClassName"] = storage_class
         merge(self.spec, spec)
         self.cluster["metadata"]["generation"] += 1
         self.answers.clear()
@@ -62,6 +66,13 @@ class World:
 
     def lose(self, name):
         del self.objects[Kind.POD, name]
+
+    def delete_retired_claims(self):
+        """Returns their names."""
+        retired = {key for key, raw in self.objects.items() if names.RETIRED in raw["metadata"]["labels"]}
+        for key in retired:
+            del self.objects[key]
+        return {name for _, name in retired}
 
     # What the operator does
 
@@ -179,7 +190,7 @@ class World:
         elif role_of(pod):
             if pod.get("status", {}).get("phase") in ("Succeeded", "Failed"):
                 return False
-            self._run_helper(pod, helper_fails)
+            self._run_helper(pod, helper_fails or role_of(pod) in self.failing_helpers)
         else:
             user, claims = user_of(pod) or IMAGE_USER, claims_of(pod).values()
             image = pod["spec"]["containers"][0]["image"]

@@ -58,6 +58,22 @@ def test_a_class_that_cannot_expand_needs_a_copy(namespace, flag_on, observer):
     assert in_use(cluster.wait_ready()) == [("2Gi", "local")]
 
 
+def test_the_stall_clears_when_the_class_is_made_expandable(lab, namespace, flag_on, observer):
+    name = namespace.name
+    body = lab.client.get("StorageClass", "local") | {"metadata": {"name": name}}
+    lab.client.create(body)
+    cluster = Cluster.create(namespace, manifest(replicas=1, storage_class=name)).wait_ready()
+    window = observer.window("db")
+    set_claim(cluster, "2Gi", name)
+    cluster.wait_stalled("ClaimChangeNeedsNewClaims")
+    flag_on.assert_at_rest(cluster)
+
+    lab.client.patch("StorageClass", name, {"allowVolumeExpansion": True})
+
+    assert in_use(cluster.wait_ready()) == [("2Gi", name)]
+    window.assert_no_pod_touched()
+
+
 @pytest.mark.parametrize(
     ("strategy", "size", "storage_class"), [("Reown", "500Mi", "local"), ("Keep", "1Gi", "hostpath")]
 )

@@ -100,8 +100,9 @@ def test_it_refuses_with_pending_drift_and_during_a_rollout(namespace, operator)
         ({"generation": 1}, "data-db-0-copy1", {}, "Copy has moved db-0 to the claim data-db-0-copy1"),
         ({"ordinal": 1}, "data-db-1", {"changeover.dev/retired": "Migrate"}, "the retired claim data-db-1"),
         ({"ordinal": 2, "retired_ordinals": [0]}, "data-db-2", {}, "renumbered its groups to db-1"),
+        ({"ordinal": 2, "retired_ordinals": [1]}, "data-db-2", {}, "passed over the ordinal 1"),
     ],
-    ids=["Copy", "withdrawn", "Migrate"],
+    ids=["Copy", "withdrawn", "Migrate", "scaled down"],
 )
 def test_it_refuses_where_names_changed(namespace, operator, record, name, labels, cause):
     """Migrate's hooks need real pods, so the claims that the strategies leave are made by hand."""

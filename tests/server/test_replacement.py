@@ -157,9 +157,9 @@ def test_under_on_delete_deletion_is_the_turn_and_turns_go_one_at_a_time(lab, na
     assert name_of(wait_for_helper(namespace, "reown")) == "db-0"
     assert user_of(lose(namespace, "db-1")) == 1000
     lab.steer(namespace, None)
-    cluster.wait_for("Available")
+    namespace.wait_until(lambda: cluster.users() == [2000, 1000, 1000], "db-0 to come back as 2000")
+    namespace.wait_ready("db-0", "db-1")
 
-    assert cluster.users() == [2000, 1000, 1000]
     assert [line["processGroupID"] for line in flag_on.lines(REPLACE)] == ["db-0"]
     assert_files_fit_their_pods(observer)
 

@@ -79,7 +79,9 @@ def forecast(snapshot: Snapshot) -> Forecast:
     obstacles = [wait for wait in check_cluster(snapshot) if isinstance(wait, Wait)]
     if not snapshot.usable:
         return Forecast((), tuple(obstacles))
-    obstacles += [for_retry(g, failure) for g in snapshot.members if (failure := failure_of(snapshot, g))]
+    obstacles += [
+        for_retry(snapshot, g, failure) for g in snapshot.members if (failure := failure_of(snapshot, g))
+    ]
     steps: list[Step] = []
     later = _Later(**{name: getattr(snapshot, name) for name in Snapshot.__dataclass_fields__})
     for group in reversed(snapshot.flying):

@@ -6,15 +6,16 @@ from dataclasses import replace
 from changeover.api import names
 from changeover.api.reasons import Reason
 from changeover.api.spec import Strategy
-from changeover.reconcile.actions import Act, Report, Wait, act
+from changeover.reconcile.actions import Act, Delete, Outcome, Report, Wait, act
 from changeover.reconcile.build.claims import save_all, turn_holder
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.pod import Exit, Pod
-from changeover.reconcile.records import Failure, Found, Turn
+from changeover.reconcile.records import ClaimRecord, Failure, Found, Turn
 from changeover.reconcile.reports import turn_ends
 from changeover.reconcile.snapshot import Snapshot
 
 CHANGED_NOTHING = 10
+_LONGEST_START_SECONDS = 30
 _OWNER = re.compile(r"^owner /claims/(\S+) (\d+) (\d+)$", re.MULTILINE)
 
 
@@ -34,9 +35,25 @@ def owners_found(result: Exit, turn: Turn) -> dict[str, Found]:
     }
 
 
+def with_found(record: ClaimRecord, found: Found | None, *, user_was_unknown: bool) -> Found | None:
+    """Files whose user the spec named say nothing about whom the image runs as."""
+    if found is None or user_was_unknown:
+        return found or record.found
+    return replace(found, user=record.found.user if record.found else None)
+
+
 def for_helper(group: ProcessGroup, helper: Pod) -> Wait:
     role = helper.task.role if helper.task else ""
     return Wait(Reason.HELPER_RUNNING, f"its {role} helper {helper.activity}", group.id)
+
+
+def call_off(snapshot: Snapshot, group: ProcessGroup, helper: Pod) -> Outcome | None:
+    """For a helper that is no longer wanted. One that runs is left to finish."""
+    if helper.phase != "Pending":
+        return None
+    if helper.trouble or (moment := helper.created + _LONGEST_START_SECONDS) <= snapshot.now:
+        return act(group.id, Delete(helper))
+    return replace(for_helper(group, helper), until=moment)
 
 
 def go_back(
@@ -82,9 +99,12 @@ def helper_failed(group: ProcessGroup, failure: str, once: str) -> Report:
     )
 
 
-def for_retry(group: ProcessGroup, failure: Failure) -> Wait:
-    if group.turn and group.turn.stuck:
+def for_retry(snapshot: Snapshot, group: ProcessGroup, failure: Failure) -> Wait:
+    turn = group.turn
+    if turn and turn.stuck:
         advice = "It stays down, with files of two owners. The strategy Keep starts it on them as they are"
+    elif turn and not (turn.returning and turn.target in snapshot.revisions):
+        advice = "It has nowhere to go back to. Choose another strategy or change the spec"
     else:
         advice = "It goes back to its old revision. Choose another strategy or revert the change"
     message = (

@@ -17,6 +17,11 @@ def healthy(snapshot: Snapshot, group: ProcessGroup, occasion: str) -> Wait | No
     return _passes(snapshot, "healthy", group, occasion, _FRESH_HEALTH_SECONDS)
 
 
+def has_joined(snapshot: Snapshot, successor: ProcessGroup) -> Wait | None:
+    """Other hooks follow this one, so its answer must outlast them."""
+    return _passes(snapshot, "healthy", successor, "joined", patience(snapshot))
+
+
 def is_leader(snapshot: Snapshot, group: ProcessGroup) -> bool | Wait:
     if not snapshot.hooks.is_leader or not group.available:
         return False
@@ -61,7 +66,9 @@ def _run(
     hook: Hook = getattr(snapshot.hooks, to_snake(name))
     pod = group.pod
     if hook.run_in == "Peer" or name == "join":
-        pod = next((peer.pod for peer in snapshot.members if peer.available and peer is not group), None)
+        # Where the cluster has no other member, the two ends of a migration serve each other.
+        peers = (*snapshot.members, *(other for other in snapshot.groups if other.is_successor or other.turn))
+        pod = next((peer.pod for peer in peers if peer.available and peer.id != group.id), None)
         if pod is None:
             return Wait(
                 Reason.HOOK_FAILED, f"the {name} hook needs another available group to run in", group.id

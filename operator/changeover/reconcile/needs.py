@@ -10,10 +10,12 @@ from changeover.reconcile.drift import Change, drift
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.identity import Identity
 from changeover.reconcile.objects import Claim, Kind, Revision
+from changeover.reconcile.questions import Answer
 from changeover.reconcile.records import Failure
 from changeover.reconcile.snapshot import Snapshot
 
 FLAG = "--replace-on-security-context-change"
+CLAIM_TEMPLATES = "volumeClaimTemplates"
 _drift = lru_cache(maxsize=1024)(drift)
 
 
@@ -60,10 +62,14 @@ def hold_on(snapshot: Snapshot, group: ProcessGroup, need: Need) -> Wait | None:
     if (group.position or 0) < snapshot.partition:
         return Wait(Reason.PARTITIONED, "it is below the partition", group.id)
     if snapshot.spec.replacement.paused:
-        return Wait(Reason.PAUSED, "spec.replacement.paused is set", group.id)
+        return paused(group)
     if need.is_replacement and not snapshot.policy.replace:
         return flag_is_off(group)
     return None
+
+
+def paused(group: ProcessGroup) -> Wait:
+    return Wait(Reason.PAUSED, "spec.replacement.paused is set", group.id)
 
 
 def flag_is_off(group: ProcessGroup) -> Wait:
@@ -86,9 +92,10 @@ def grows_to(snapshot: Snapshot, claim: Claim) -> str | None:
     return wanted if (quantity(wanted) or 0) > max(quantity(recorded) or 0, quantity(actual) or 0) else None
 
 
-def cannot_grow(snapshot: Snapshot, claim: Claim) -> bool:
+def cannot_grow(snapshot: Snapshot, claim: Claim) -> Answer | None:
+    """The server's word that its class does not allow it."""
     refusal = snapshot.refusals.get(("expand", Kind.CLAIM, claim.name))
-    return refusal is not None and "resize" in refusal.text
+    return refusal if refusal and "resize" in refusal.text else None
 
 
 def changes_class(snapshot: Snapshot, claim: Claim) -> str | None:
@@ -106,7 +113,7 @@ def _sizes(snapshot: Snapshot, claim: Claim) -> tuple[str, str, str]:
 def _claim_changes(snapshot: Snapshot, claim: Claim) -> list[Change]:
     """Only an edit of the template counts: a claim that was made or expanded by hand is left as it is."""
     changes = []
-    at = f"volumeClaimTemplates[{claim.record.template}]"
+    at = f"{CLAIM_TEMPLATES}[{claim.record.template}]"
     if (storage_class := changes_class(snapshot, claim)) is not None:
         changes.append(Change(f"{at}.storageClassName", None, claim.storage_class, storage_class))
     wanted, recorded, actual = _sizes(snapshot, claim)

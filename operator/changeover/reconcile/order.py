@@ -7,8 +7,8 @@ from changeover.reconcile import hooks, waits
 from changeover.reconcile.actions import Wait
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.objects import Kind
+from changeover.reconcile.outages import given_up_at, may_follow_at, serves_no_one
 from changeover.reconcile.snapshot import Snapshot
-from changeover.reconcile.turns import given_up_at, may_follow_at, serves_no_one
 
 
 def next_turn(snapshot: Snapshot, outdated: Sequence[ProcessGroup]) -> ProcessGroup | Wait:

@@ -90,7 +90,7 @@ def _users(claim: str, old: Identity, new: Identity, found: Found | None) -> IdM
     for a, b in pairs:
         if a == b or a in kept:
             continue
-        if a and not b and found:
+        if a and not b and found and found.user is not None:
             b = found.user
         if b is None and a:
             raise Unmappable(

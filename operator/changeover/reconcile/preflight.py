@@ -140,7 +140,7 @@ def _rehearse(
     """`in_place` says that the pod is created only once the group's old one has freed its quota."""
 
     def refusal(answer: Answer) -> tuple[Reason, str] | None:
-        if in_place and group.pod and fits_without(answer.text, group.pod.usage):
+        if in_place and (old := group.pod or group.helper) and fits_without(answer.text, old.usage):
             return None
         advice = "Raise the quota" if "exceeded quota" in answer.text else way_out
         return Reason.PREFLIGHT_FAILED, f"{what} would be refused: {answer.text.rstrip('.')}. {advice}"

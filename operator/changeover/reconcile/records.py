@@ -37,7 +37,8 @@ class Goal:
 class Found:
     """Who owned most of a claim's files while the pod's user was unknown or root."""
 
-    user: int
+    user: int | None
+    """None if only the group was unknown."""
     group: int
     turn: str
 
@@ -79,7 +80,7 @@ class ClaimRecord:
     staged: Literal["Created", "Bound"] | None = None
     """Marks the destination of a Copy until the switch."""
     retired_ordinals: tuple[int, ...] = ()
-    """Lower ordinals that Migrate retired, so that deleting their claims does not revive them."""
+    """Ordinals that Migrate retired, so that deleting their claims does not revive them."""
     failure: Failure | None = None
 
 

@@ -12,7 +12,8 @@ from changeover.reconcile.drift import changes_between
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.identity import Identity
 from changeover.reconcile.needs import Need, flag_is_off, identities_of
-from changeover.reconcile.objects import Kind, Revision
+from changeover.reconcile.objects import Revision
+from changeover.reconcile.outages import serves_no_one
 from changeover.reconcile.ownership import files_change, users_change
 from changeover.reconcile.records import Turn
 from changeover.reconcile.reports import turn_begins, turn_ends
@@ -20,14 +21,14 @@ from changeover.reconcile.snapshot import Snapshot
 from changeover.reconcile.strategies import METHODS
 from changeover.reconcile.strategies.migrate import successor_for
 
-_NEW_CLAIMS = (Strategy.COPY, Strategy.MIGRATE)
+NEW_CLAIMS = (Strategy.COPY, Strategy.MIGRATE)
 
 
 def rehearse(snapshot: Snapshot, group: ProcessGroup, need: Need, target: Revision) -> Turn | Wait:
     """The turn that the group would take, or what would block it. Nothing changes."""
     if wait := waits.for_claims(group):
         return wait
-    if need.moves and snapshot.strategy not in _NEW_CLAIMS and not group.in_flight:
+    if need.moves and snapshot.strategy not in NEW_CLAIMS and not group.in_flight:
         message = (
             f"its claims cannot be changed in place ({', '.join(map(str, need.changes))}). "
             "Set spec.replacement.strategy to Copy or Migrate, or revert the claim template"
@@ -85,36 +86,6 @@ def begin(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
     return act(group.id, *actions, save, *down, confirm=True)
 
 
-def serves_no_one(snapshot: Snapshot, group: ProcessGroup) -> bool:
-    moment = given_up_at(snapshot, group)
-    return moment is not None and moment <= snapshot.now
-
-
-def given_up_at(snapshot: Snapshot, group: ProcessGroup) -> float | None:
-    """When a group that is down stops counting as a short outage, which must not spread a bad revision."""
-    pod, record = group.pod, group.record
-    if group.available:
-        return None
-    if pod is None:
-        if record and (group.half_prepared or record.revision not in snapshot.revisions):
-            return 0
-        refusal = snapshot.refusals.get(("create", Kind.POD, group.id))
-        if refusal is None:
-            return None
-        return refusal.failing_since + snapshot.deadline if record and record.served else 0
-    if pod.deleted:
-        return None
-    if not (record.served if record else not pod.never_ready):
-        return 0
-    return None if pod.ready else pod.ready_changed + snapshot.deadline
-
-
-def may_follow_at(group: ProcessGroup) -> float | None:
-    """When a group in flight will have run steadily, ready or not: quorum software cannot be ready alone."""
-    pod = group.pod
-    return pod.steady_at if pod and not pod.deleted and group.on_turn else None
-
-
 def turn_id(snapshot: Snapshot, group: ProcessGroup, target: Revision) -> str:
     """The same decision always has the same ID, so that it is reported once however often it is retried."""
     occasion = group.turn.id if group.turn and group.in_flight else (group.pod.uid if group.pod else group.id)
@@ -130,22 +101,23 @@ def _draft(snapshot: Snapshot, group: ProcessGroup, need: Need, target: Revision
         group.turn if group.in_flight else None,
         group.anchor,
     )
+    # Only Reown goes after the files that Keep left, and in a mere restart it needs the flag for that.
+    mends = snapshot.strategy is Strategy.REOWN and (
+        snapshot.policy.replace
+        or need.is_replacement
+        or bool(earlier and changes_between(earlier.origin_identity, earlier.requested))
+    )
     changing = {
         name
         for name, claim in group.claims.items()
         if files_change(
             name,
-            # Only Reown goes after the files that Keep left.
-            (
-                claim.record.owners,
-                *claim.record.preparing,
-                *(claim.record.leftovers * (snapshot.strategy is Strategy.REOWN)),
-            ),
+            (claim.record.owners, *claim.record.preparing, *(claim.record.leftovers if mends else ())),
             admitted,
             claim.record.found,
         )
     }
-    moves = changing | set(need.moves) if snapshot.strategy in _NEW_CLAIMS else changing
+    moves = changing | set(need.moves) if snapshot.strategy in NEW_CLAIMS else changing
     works = bool(moves) and (need.is_replacement or earlier is not None)
     return Turn(
         id=turn_id(snapshot, group, target),

@@ -12,7 +12,6 @@ from changeover.api.names import Json
 from changeover.api.template import changed_paths, without_nulls
 from changeover.cli.workloads import dig
 
-"""On a StatefulSet until `release` has finished: what the last step needs to know."""
 CREATOR = "changeover-transfer"
 """The field manager of a new object, until the old one's managers have been carried over."""
 

@@ -248,6 +248,12 @@ def _renamed(snapshot: Snapshot) -> Iterator[str]:
         members = ", ".join(group.id for group in snapshot.members)
         yield f"Migrate has renumbered its groups to {members}, and a StatefulSet would count from {start}."
         return
+    gap = min((ordinal for ordinal in snapshot.retired if ordinal >= start), default=None)
+    if gap is not None and (beyond := [g.id for g in snapshot.groups if g.claims and g.ordinal > gap]):
+        yield (
+            f"Migrate has passed over the ordinal {gap}, and a StatefulSet that scales up would start it "
+            f"empty, ahead of the retained claims of {', '.join(beyond)}."
+        )
     for group in snapshot.groups:
         copies = {name: c for name, c in group.claims.items() if c.name != claim_name(name, group, 0)}
         for template, claim in copies.items():

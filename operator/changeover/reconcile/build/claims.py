@@ -41,7 +41,9 @@ def new_record(
 ) -> ClaimRecord:
     spec = snapshot.desired.claim_templates[template]["spec"]
     size = str(spec["resources"]["requests"]["storage"])
-    return ClaimRecord(template, ordinal, revision, requested, owners, size, spec.get("storageClassName"))
+    record = ClaimRecord(template, ordinal, revision, requested, owners, size, spec.get("storageClassName"))
+    # A lower ordinal that came back would push the highest member out, so no claim is made without this.
+    return replace(record, retired_ordinals=tuple(sorted(o for o in snapshot.retired if o < ordinal)))
 
 
 def missing_claims(

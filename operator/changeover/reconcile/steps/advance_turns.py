@@ -5,19 +5,18 @@ from dataclasses import replace
 
 from changeover.api.reasons import Reason
 from changeover.api.spec import Strategy
-from changeover.reconcile import hooks, turns, waits
+from changeover.reconcile import hooks, waits
 from changeover.reconcile.actions import Act, Create, Outcome, Wait, act
-from changeover.reconcile.build.claims import handed_over, missing_claims, save_all, save_turn
+from changeover.reconcile.build.claims import handed_over, missing_claims, save_all
 from changeover.reconcile.build.pods import group_pod
-from changeover.reconcile.drift import changes_between
 from changeover.reconcile.groups import ProcessGroup
-from changeover.reconcile.helper_results import for_helper, for_retry, result_of
-from changeover.reconcile.needs import Need, failure_of, flag_is_off, need_of
-from changeover.reconcile.objects import Kind, Revision
-from changeover.reconcile.order import behind_those_in_flight
+from changeover.reconcile.helper_results import call_off, for_helper, for_retry, result_of
+from changeover.reconcile.needs import failure_of
+from changeover.reconcile.objects import Kind
 from changeover.reconcile.pod import Pod
 from changeover.reconcile.questions import Progress
 from changeover.reconcile.records import Turn
+from changeover.reconcile.repair import repair_of
 from changeover.reconcile.reports import turn_ends
 from changeover.reconcile.snapshot import Snapshot
 from changeover.reconcile.strategies import METHODS
@@ -42,6 +41,7 @@ def _advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Iterator[Ou
     elif (holder := pod or helper) and holder.deleted:
         yield waits.for_termination(snapshot, group, holder)
     elif helper:
+        yield from filter(None, [_make_way(snapshot, group, turn, helper)])
         is_done = helper.task and helper.task.key == turn.id and result_of(helper)
         yield (is_done and METHODS[turn.method].advance(snapshot, group, turn)) or _running(
             snapshot, group, helper
@@ -52,17 +52,33 @@ def _advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Iterator[Ou
     elif group.available:
         unhealthy = hooks.healthy(snapshot, group, "landing")
         repair = (
-            _repair(snapshot, group, turn) if unhealthy and unhealthy.reason is not Reason.CHECKING else None
+            repair_of(snapshot, group, turn)
+            if unhealthy and unhealthy.reason is not Reason.CHECKING
+            else None
         )
         yield from filter(None, (repair, unhealthy)) if unhealthy else [_land(snapshot, group, turn)]
     else:
-        repair = _repair(snapshot, group, turn)
+        repair = repair_of(snapshot, group, turn)
         yield from filter(None, [repair])
         # While a repair is blocked, the frozen turn goes on: the group is better up than down.
         if isinstance(repair, Act) and not snapshot.is_refused(repair):
             return
         if not (isinstance(repair, Wait) and repair.reason is Reason.CHECKING):
             yield waits.for_availability(snapshot, group) if pod else _bring_back(snapshot, group, turn)
+
+
+def _make_way(snapshot: Snapshot, group: ProcessGroup, turn: Turn, helper: Pod) -> Outcome | None:
+    """A helper that cannot start must not block a revert."""
+    if helper.phase != "Pending" or result_of(helper) or not snapshot.usable:
+        return None
+    if turn.method is Strategy.COPY:
+        # A copy that is not wanted is given up, whatever follows it.
+        return call_off(snapshot, group, helper) if turn.goal.digest != snapshot.goal.digest else None
+    repair = repair_of(snapshot, group, turn)
+    if not isinstance(repair, Act):
+        # While the repair is blocked, the same helper would only be made again.
+        return repair
+    return None if snapshot.is_refused(repair) else call_off(snapshot, group, helper)
 
 
 def _running(snapshot: Snapshot, group: ProcessGroup, helper: Pod) -> Wait:
@@ -83,7 +99,7 @@ def _running(snapshot: Snapshot, group: ProcessGroup, helper: Pod) -> Wait:
 
 def _bring_back(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
     if turn.stuck and (failure := failure_of(snapshot, group)):
-        return for_retry(group, failure)
+        return for_retry(snapshot, group, failure)
     revision = snapshot.revisions.get(turn.target)
     if turn.stuck or revision is None:
         return Wait(
@@ -106,49 +122,3 @@ def _land(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Act:
     }
     reports = [] if turn.returning else [turn_ends(snapshot, group, turn, "Succeeded")]
     return act(group.id, *save_all(snapshot, group, None, records), *reports)
-
-
-def _repair(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:
-    """Send the group somewhere else, if the spec no longer asks for what its turn does."""
-    if not snapshot.usable or (snapshot.goal.covers(turn.goal) and turn.target in snapshot.revisions):
-        return None
-    target = _target(snapshot, group, turn)
-    identity = snapshot.identity(target)
-    # The flag and a pause guard a new identity. They must never trap a group on a broken one.
-    if changes_between(turn.origin_identity, identity):
-        if changes_between(turn.requested, identity) and not snapshot.policy.replace:
-            return flag_is_off(group)
-        if snapshot.spec.replacement.paused:
-            return Wait(Reason.PAUSED, "spec.replacement.paused is set", group.id)
-    need = need_of(snapshot, group, target)
-    new = turns.rehearse(snapshot, group, need or Need(Reason.TEMPLATE_CHANGED), target)
-    if isinstance(new, Wait):
-        return new
-    if (
-        new.method is Strategy.KEEP
-        and (need is None or (not group.pod and new.target == turn.target))
-        and not group.half_prepared
-    ):
-        # Nothing more has to go down or be prepared: the same turn ends at the new target.
-        gives_up = new.target != turn.target and not turn.returning
-        reports = [turn_ends(snapshot, group, turn, "Superseded")] if gives_up else []
-        same = replace(new, id=turn.id, started=turn.started, reason=turn.reason, changes=turn.changes)
-        return act(
-            group.id,
-            save_turn(snapshot, group, replace(same, returning=gives_up or turn.returning)),
-            *reports,
-        )
-    return (behind_those_in_flight(snapshot, group) if group.pod else None) or turns.begin(
-        snapshot, group, new
-    )
-
-
-def _target(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Revision:
-    """A group that the partition has overtaken goes back to where it came from, not on to a new revision."""
-    if (
-        group.position is not None
-        and group.position < snapshot.partition
-        and turn.target != snapshot.update.name
-    ):
-        return snapshot.revisions.get(turn.origin or "", snapshot.update)
-    return snapshot.update

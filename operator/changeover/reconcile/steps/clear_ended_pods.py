@@ -1,21 +1,18 @@
 """Deletes pods that will never run again: members that failed, and helpers that nothing waits for."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from changeover.api import names
 from changeover.api.reasons import Reason
 from changeover.reconcile.actions import Delete, Outcome, Report, Wait, act
 from changeover.reconcile.build.claims import annotate
-from changeover.reconcile.groups import ProcessGroup
-from changeover.reconcile.helper_results import for_helper, result_of
+from changeover.reconcile.helper_results import call_off, result_of
 from changeover.reconcile.pod import Pod
 from changeover.reconcile.preflight import check_key
 from changeover.reconcile.reports import RECREATE
 from changeover.reconcile.snapshot import Snapshot
 
 _SHORTEST_LIFE_SECONDS = 5
-_LONGEST_START_SECONDS = 30
 
 
 def clear_ended_pods(snapshot: Snapshot) -> Iterator[Outcome]:
@@ -32,26 +29,13 @@ def clear_ended_pods(snapshot: Snapshot) -> Iterator[Outcome]:
                 yield act(group.id, report, Delete(pod))
         if helper and helper.task and not helper.deleted:
             stale = not group.turn or helper.task.key != group.turn.id
-            unwanted = (
-                stale
-                or helper.task.image != snapshot.policy.helper_image
-                or _goal_has_changed(snapshot, group)
-            )
-            # A helper that runs is left to finish. One that cannot start must not block a revert.
             if stale and result_of(helper):
                 yield act(group.id, Delete(helper))
-            elif unwanted and helper.phase == "Pending":
-                if helper.trouble or (moment := helper.created + _LONGEST_START_SECONDS) <= snapshot.now:
-                    yield act(group.id, Delete(helper))
-                else:
-                    yield replace(for_helper(group, helper), until=moment)
+            elif stale or helper.task.image != snapshot.policy.helper_image:
+                yield from filter(None, [call_off(snapshot, group, helper)])
     for pod in snapshot.pods:
         if pod.task and pod.task.role == "check" and not pod.deleted and snapshot.usable:
             yield from _collect_check(snapshot, pod, pod.task.key)
-
-
-def _goal_has_changed(snapshot: Snapshot, group: ProcessGroup) -> bool:
-    return snapshot.usable and group.turn is not None and group.turn.goal.digest != snapshot.goal.digest
 
 
 def _collect_check(snapshot: Snapshot, pod: Pod, key: str) -> Iterator[Outcome]:

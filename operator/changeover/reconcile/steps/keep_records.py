@@ -34,7 +34,7 @@ def _updated(snapshot: Snapshot, group: ProcessGroup, record: ClaimRecord, retir
         # Until a group has served, its first pod shows what admission made of the identity.
         if not record.served and pod.live != record.owners:
             record = handed_over(record, record.revision, record.requested, pod.live)
-        if pod.revision and pod.revision != record.revision:
+        if pod.revision and (pod.revision, pod.requested) != (record.revision, record.requested):
             record = handed_over(record, pod.revision, pod.requested, pod.live)
     if group.available and not record.served:
         record = replace(record, served=True)

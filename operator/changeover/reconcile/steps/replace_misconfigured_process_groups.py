@@ -9,6 +9,7 @@ from changeover.reconcile.asking import consult
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.helper_results import for_retry
 from changeover.reconcile.needs import Need, failure_of, hold_on, need_of
+from changeover.reconcile.outages import serves_no_one
 from changeover.reconcile.questions import Answer
 from changeover.reconcile.snapshot import Snapshot
 
@@ -17,7 +18,9 @@ def replace_misconfigured_process_groups(snapshot: Snapshot) -> Iterator[Outcome
     if not snapshot.usable:
         return
     failures = [
-        for_retry(group, failure) for group in snapshot.members if (failure := failure_of(snapshot, group))
+        for_retry(snapshot, group, failure)
+        for group in snapshot.members
+        if (failure := failure_of(snapshot, group))
     ]
     yield from failures
     needs: dict[str, Need] = {}
@@ -47,7 +50,7 @@ def replace_misconfigured_process_groups(snapshot: Snapshot) -> Iterator[Outcome
 
 def _cannot_come_back(snapshot: Snapshot, group: ProcessGroup) -> bool:
     """It has no pod to delete, and will get none without a turn."""
-    return not group.pod and turns.serves_no_one(snapshot, group)
+    return not group.pod and serves_no_one(snapshot, group)
 
 
 def _next(snapshot: Snapshot, outdated: list[ProcessGroup], needs: dict[str, Need]) -> Outcome:

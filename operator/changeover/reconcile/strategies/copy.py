@@ -19,7 +19,7 @@ from changeover.reconcile.build.claims import (
 from changeover.reconcile.build.helpers import helper_container, helper_pod, mount_path
 from changeover.reconcile.build.pods import claim_volumes
 from changeover.reconcile.groups import ProcessGroup
-from changeover.reconcile.helper_results import go_back, helper_failed, owners_found, result_of
+from changeover.reconcile.helper_results import go_back, helper_failed, owners_found, result_of, with_found
 from changeover.reconcile.identity import Identity
 from changeover.reconcile.objects import Claim, Kind
 from changeover.reconcile.ownership import Unmappable, owner_map
@@ -106,9 +106,13 @@ def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | No
     patches = []
     for name, claim in sorted(staged.items(), key=lambda item: item[1] is switch):
         source = group.claims[name].record
-        unknown = not all(c.user and c.group is not None for c in source.owners.owners_of(name))
+        owners = source.owners.owners_of(name)
+        news = None if all(c.user and c.group is not None for c in owners) else found.get(name)
         record = replace(
-            claim.record, found=found.get(name) if unknown else source.found, served=source.served
+            claim.record,
+            found=with_found(source, news, user_was_unknown=not any(c.user for c in owners)),
+            served=source.served,
+            retired_ordinals=tuple(sorted({*source.retired_ordinals, *claim.record.retired_ordinals})),
         )
         if claim is switch:
             takes_turn = {names.TURN: encode(turn)} if holder and holder.record.template == name else {}
@@ -187,13 +191,20 @@ def _one_user(name: str, identity: Identity) -> _User | None:
 
 def _writer(claim: Claim, turn: Turn) -> _User:
     name, record = claim.record.template, claim.record
+    unset = next((c.name for c in turn.admitted.owners_of(name) if c.user is None), None)
     if user := _one_user(name, turn.admitted):
+        if unset:
+            message = (
+                f"the container {unset} writes to the claim {name} as its image's user, and Copy would give "
+                f"all files to {user.uid}. Set its runAsUser, or use Reown or Migrate"
+            )
+            raise Unmappable(Reason.OWNER_MAPPING_AMBIGUOUS, message)
         return user
     # This raises OwnerUnknown if a known user becomes unset with no record of who that was.
     owner_map(name, [record.owners], turn.admitted, record.found)
-    if record.found:
+    if record.found and record.found.user is not None:
         return _User(record.found.user, record.found.group)
-    if any(container.user is None for container in turn.admitted.owners_of(name)):
+    if unset:
         message = (
             f"runAsUser is unset, so Copy cannot tell whom to give the files of {name} to. Set runAsUser"
         )

@@ -13,22 +13,26 @@ from changeover.reconcile.build.claims import (
     claim_name,
     missing_claims,
     retire,
+    rewrite,
     save_turn,
     turn_holder,
 )
 from changeover.reconcile.build.pods import group_pod
+from changeover.reconcile.drift import changes_between
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.names_in_use import names_are_free
-from changeover.reconcile.objects import Kind
+from changeover.reconcile.objects import Claim, Kind
+from changeover.reconcile.outages import given_up_at, serves_no_one
 from changeover.reconcile.questions import Lookup
-from changeover.reconcile.records import Turn
-from changeover.reconcile.reports import REMOVE, turn_ends
+from changeover.reconcile.records import ClaimRecord, Turn
+from changeover.reconcile.reports import REMOVE, turn_begins, turn_ends
 from changeover.reconcile.snapshot import Snapshot
 
 
 def successor_for(snapshot: Snapshot) -> ProcessGroup:
     """The ordinal that becomes a member when another is retired."""
-    ordinal = next(o for o in count(snapshot.members[-1].ordinal + 1) if o not in snapshot.retired)
+    taken = snapshot.retired | {group.turn.successor for group in snapshot.flying if group.turn}
+    ordinal = next(o for o in count(snapshot.members[-1].ordinal + 1) if o not in taken)
     known = next((group for group in snapshot.groups if group.ordinal == ordinal), None)
     name = f"{snapshot.cluster.name}-{ordinal}"
     return known or ProcessGroup(name, ordinal, None, True, None, None, {}, (), (), None, None, False)
@@ -78,13 +82,13 @@ def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
         snapshot.goal.digest != turn.goal.digest or turn.target not in snapshot.revisions
     ):
         return act(group.id, save_turn(snapshot, group, replace(turn, stage="Withdrawing")))
-    if outcome := _bring_in(snapshot, group, turn, successor):
+    if outcome := _mend(snapshot, group, turn, successor) or _bring_in(snapshot, group, turn, successor):
         return outcome
     if turn.stage == "Joining":
         wait = (
             _requirements(snapshot, group)
             or _may_shrink(snapshot, group, successor)
-            or hooks.healthy(snapshot, successor, "joined")
+            or hooks.has_joined(snapshot, successor)
             or (hooks.may_go_down(snapshot, group) if group.available else None)
         )
         leaving = save_turn(snapshot, group, replace(turn, stage="Leaving"))
@@ -94,15 +98,18 @@ def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
             else act(group.id, *amend(successor, served=True), leaving, confirm=True)
         )
     if turn.stage == "Leaving":
-        return hooks.leave(snapshot, group) or act(
-            group.id, save_turn(snapshot, group, replace(turn, stage="Left"))
-        )
-    if outcome := _remove_pod(snapshot, group, group, successor):
+        # The hook may be tried for long, and each try may be the one that takes the member out.
+        wait = _rest_is_up(snapshot, group, successor) or hooks.leave(snapshot, group)
+        left = save_turn(snapshot, group, replace(turn, stage="Left"))
+        return _for(group, wait) if wait else act(group.id, left)
+    if outcome := _remove_pod(snapshot, group, group, _rest_is_up(snapshot, group, successor)):
         return outcome
     # Retiring the claim that keeps the turn ends the turn, so that one comes last.
     claims = sorted(group.claims.values(), key=lambda claim: claim is turn_holder(group))
     return act(
         group.id,
+        # Retired claims may be deleted at any time, so they must never be the only record.
+        *(patch for claim in successor.claims.values() for patch in rewrite(claim, _passing(claim, group))),
         *(retire(claim, Strategy.MIGRATE) for claim in claims),
         turn_ends(snapshot, group, turn, "Succeeded"),
     )
@@ -134,12 +141,44 @@ def _bring_in(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: Pr
     return act(group.id, *claims, Create(Kind.POD, pod))
 
 
-def _may_shrink(snapshot: Snapshot, group: ProcessGroup, successor: ProcessGroup) -> Wait | None:
+def _mend(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: ProcessGroup) -> Outcome | None:
+    """Once it is too late to withdraw a successor that fails, it takes a fix that keeps its identity."""
+    update, pod = snapshot.update, successor.pod
+    if turn.stage == "Joining" or not snapshot.usable or (pod and (pod.ready or pod.deleted)):
+        return None
+    if turn.target != update.name and not changes_between(turn.requested, snapshot.identity(update)):
+        mended = replace(turn, target=update.name, goal=snapshot.goal, requested=snapshot.identity(update))
+        return act(group.id, save_turn(snapshot, group, mended))
+    if pod and pod.revision != turn.target and turn.target in snapshot.revisions:
+        restart = replace(turn, id=pod.uid, reason=Reason.TEMPLATE_CHANGED)
+        return act(group.id, turn_begins(snapshot, successor, restart), Delete(pod), confirm=True)
+    return None
+
+
+def _rest_is_up(snapshot: Snapshot, group: ProcessGroup, successor: ProcessGroup) -> Wait | None:
     if not successor.available:
         return waits.for_availability(snapshot, successor)
-    if group.pod and group.available:
-        return waits.for_others(snapshot, group) or preflight.budget_allows(snapshot, group, group.pod)
-    return None
+    return waits.for_others(snapshot, group) if group.pod and group.pod.ready else None
+
+
+def _may_shrink(snapshot: Snapshot, group: ProcessGroup, successor: ProcessGroup) -> Wait | None:
+    return _rest_is_up(snapshot, group, successor) or (
+        preflight.budget_allows(snapshot, group, group.pod) if group.pod and group.available else None
+    )
+
+
+def _may_withdraw(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
+    """An old group that serves no one is not waited for: it cannot be repaired until this has ended."""
+    if group.position is not None and not group.available and not serves_no_one(snapshot, group):
+        wait = waits.for_availability(snapshot, group)
+        return replace(wait, until=wait.until or given_up_at(snapshot, group))
+    return waits.for_others(snapshot, group)
+
+
+def _passing(keeper: Claim, retired: ProcessGroup) -> ClaimRecord:
+    """The keeper's record, with the ordinal of a group that is retired."""
+    ordinals = {*keeper.record.retired_ordinals, retired.ordinal}
+    return replace(keeper.record, retired_ordinals=tuple(sorted(ordinals)))
 
 
 def _withdraw(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: ProcessGroup) -> Outcome:
@@ -147,7 +186,7 @@ def _withdraw(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: Pr
     has_left = successor.record is not None and successor.record.departed == "Left"
     # A hook that runs in the successor itself has nowhere to run if that never started.
     if not has_left and hook and (hook.run_in == "Peer" or (pod and pod.steady_at)):
-        wait = (waits.for_others(snapshot, successor) if successor.available else None) or hooks.leave(
+        wait = (_may_withdraw(snapshot, group) if successor.available else None) or hooks.leave(
             snapshot, successor
         )
         if wait:
@@ -157,17 +196,21 @@ def _withdraw(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: Pr
             REMOVE, turn.reason, successor.id, {"strategy": turn.strategy}, "it is withdrawn", f"{turn.id}w"
         )
         return act(group.id, report, *amend(successor, departed="Left"))
-    if outcome := _remove_pod(snapshot, group, successor, group):
+    if outcome := _remove_pod(snapshot, group, successor, _may_withdraw(snapshot, group)):
         return outcome
     retired = [retire(claim, Strategy.MIGRATE) for claim in successor.claims.values()]
-    return act(
-        group.id, *retired, save_turn(snapshot, group, None), turn_ends(snapshot, group, turn, "Superseded")
-    )
+    holder, record = turn_holder(group), None
+    if holder and any(member.ordinal > successor.ordinal for member in snapshot.members):
+        # Scaling up has passed its ordinal. If that became a member's again, the highest would be removed.
+        record = _passing(holder, successor)
+    ended = save_turn(snapshot, group, None, record)
+    return act(group.id, *retired, ended, turn_ends(snapshot, group, turn, "Superseded"))
 
 
 def _remove_pod(
-    snapshot: Snapshot, group: ProcessGroup, leaver: ProcessGroup, stayer: ProcessGroup
+    snapshot: Snapshot, group: ProcessGroup, leaver: ProcessGroup, wait: Wait | None
 ) -> Outcome | None:
+    """`wait` holds back only a pod that is ready."""
     pod = leaver.pod
     if pod is None:
         return None
@@ -175,9 +218,6 @@ def _remove_pod(
         return _for(group, waits.for_termination(snapshot, leaver, pod))
     if not pod.ready:
         return act(group.id, Delete(pod), confirm=True)
-    wait = (
-        waits.for_others(snapshot, leaver) if stayer.available else waits.for_availability(snapshot, stayer)
-    )
     return _for(group, wait) if wait else act(group.id, Evict(pod), confirm=True)
 
 

@@ -10,11 +10,11 @@ from changeover.reconcile.build.claims import rewrite
 from changeover.reconcile.build.helpers import helper_container, helper_pod, mount_path
 from changeover.reconcile.build.pods import claim_volumes
 from changeover.reconcile.groups import ProcessGroup
-from changeover.reconcile.helper_results import CHANGED_NOTHING, go_back, owners_found, result_of
+from changeover.reconcile.helper_results import CHANGED_NOTHING, go_back, owners_found, result_of, with_found
 from changeover.reconcile.objects import Kind
 from changeover.reconcile.ownership import IdMap, OwnerMap, Unmappable, owner_map
 from changeover.reconcile.pod import Pod
-from changeover.reconcile.records import ClaimRecord, Found, Role, Turn
+from changeover.reconcile.records import ClaimRecord, Role, Turn
 from changeover.reconcile.snapshot import Snapshot
 from changeover.reconcile.strategies import keep
 
@@ -103,18 +103,15 @@ def _collect(
         found = owners_found(result, turn)
         if any(name not in found and _needs_survey(records[name], maps[name], turn) for name in maps):
             return go_back(snapshot, group, turn, f"its survey helper named no owner: {result.message}")
-        records = {name: _with_found(record, maps[name], found.get(name)) for name, record in records.items()}
+        for name, record in records.items():
+            unknown = maps[name].users.others is not None
+            records[name] = replace(
+                record, found=with_found(record, found.get(name), user_was_unknown=unknown)
+            )
     else:
         records = {name: _reowned(record, turn) for name, record in records.items()}
     patches = [patch for name, record in records.items() for patch in rewrite(group.claims[name], record)]
     return act(group.id, *patches, Delete(helper))
-
-
-def _with_found(record: ClaimRecord, mapping: OwnerMap, found: Found | None) -> ClaimRecord:
-    if found and record.found and mapping.users.others is None:
-        # Only the group was unknown this time. The user is still the one that an earlier survey found.
-        found = replace(found, user=record.found.user)
-    return replace(record, found=found or record.found)
 
 
 def _reowned(record: ClaimRecord, turn: Turn) -> ClaimRecord:

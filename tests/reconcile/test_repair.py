@@ -1,0 +1,83 @@
+"""A repair obeys the flag like any other turn, and what blocks it costs no writes."""
+
+import pytest
+
+from changeover.reconcile.actions import Create
+from changeover.reconcile.objects import Kind
+from e2e.lab.pods import claims_of, role_of
+from tests.reconcile.world import HOOKS, IMAGE_USER, World, settled
+
+
+def helpers_made(world):
+    bodies = [w.body for w in world.writes if isinstance(w, Create) and w.kind is Kind.POD]
+    return [role for body in bodies if (role := role_of(body))]
+
+
+def assert_at_rest(world, **options):
+    world.writes.clear()
+    world.now += 1000
+    assert not world.settle(**options).writes
+
+
+@pytest.mark.parametrize("strategy", ["Copy", "Migrate"])
+@pytest.mark.parametrize(("flag", "paused"), [(False, False), (True, True)])
+def test_a_restart_in_flight_does_not_let_a_claim_change_past_the_flag_or_a_pause(strategy, flag, paused):
+    world = settled(flag=flag, replacement={"strategy": strategy, "hooks": HOOKS})
+    world.hook_exit = lambda hook: int("landing" in hook.occasion)
+    world.edit(image="new").settle().writes.clear()
+    assert not world.edit(storage_class="other", replacement={"paused": paused}).settle().writes
+
+
+def test_a_claim_change_in_flight_is_reverted_with_the_flag_off():
+    world = settled(replacement={"strategy": "Copy"}).edit(storage_class="other", image="crash").settle()
+    world.flag = False
+    world.edit(storage_class="local", image="localhost/busybox:1").settle()
+    assert claims_of(world.pods()["db-2"]) == {"data": "data-db-2-copy2"}
+    assert world.condition("Ready")["status"] == "True"
+
+
+def test_repairing_a_restart_with_the_flag_off_changes_no_file():
+    world = settled(user=None, replacement={"strategy": "Keep"}).edit(user=IMAGE_USER).settle()
+    world.flag = False
+    world.edit(image="crash", replacement={"strategy": "Reown"}).settle().edit(image="good").settle()
+    assert helpers_made(world) == [] and world.condition("Ready")["status"] == "True"
+
+
+def test_new_claims_that_cannot_be_used_for_a_revert_are_tried_once():
+    world = settled(replacement={"strategy": "Copy"}).edit(user=2000, image="crash").settle()
+    world.failing_helpers = {"bind"}
+    assert world.edit(user=1000, image="good").settle().stalled() == "HelperFailed"
+    assert_at_rest(world)
+
+
+@pytest.mark.parametrize("strategy", ["Reown", "Copy"])
+def test_a_helper_that_fails_is_tried_once_although_the_old_revision_is_gone(strategy):
+    world = settled(replacement={"strategy": strategy})
+    world.objects = {key: raw for key, raw in world.objects.items() if key[0] is Kind.CLAIM}
+    world.failing_helpers = {strategy.lower()}
+    assert world.edit(user=2000).settle().stalled() == "HelperFailed"
+    assert "nowhere to go back" in world.condition("Stalled")["message"]
+    assert_at_rest(world)
+    world.failing_helpers = set()
+    world.cluster["metadata"]["annotations"] = {"changeover.dev/retry": "1"}
+    assert world.settle().users() == [2000] * 3
+
+
+def test_a_helper_that_does_not_start_is_deleted_only_for_a_repair_that_can_begin():
+    def pending(pod):
+        return role_of(pod) == "reown" and "deletionTimestamp" not in pod["metadata"]
+
+    world = settled().edit(user=2000).settle(hold=pending)
+    world.edit(user=3000, replacement={"paused": True}).settle(hold=pending)
+    assert_at_rest(world, hold=pending)
+    world.edit(replacement={"paused": False, "strategy": "Keep"}).settle(hold=pending)
+    assert world.users() == [1000, 1000, 3000]
+
+
+@pytest.mark.parametrize("evicted_only", [False, True])
+def test_a_group_that_the_partition_sent_back_is_repaired_when_that_is_lowered(evicted_only):
+    world = World().edit(image="crash").settle().edit(image="crash", user=2000)
+    world.settle(until=lambda: evicted_only and bool(world.taken_down()))
+    world.edit(image="good", updateStrategy={"rollingUpdate": {"partition": 3}}).settle()
+    world.edit(updateStrategy={"rollingUpdate": {"partition": 0}}).settle()
+    assert world.users() == [2000] * 3 and world.condition("Ready")["status"] == "True"
