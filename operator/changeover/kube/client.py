@@ -17,6 +17,7 @@ from kubernetes.aio.client.rest import RESTClientObject
 from changeover.api.names import Json
 from changeover.kube.credentials import Credentials, load_credentials
 from changeover.kube.errors import ApiError, KubeError, Unreachable
+from changeover.kube.proxy import proxy_for
 from changeover.kube.resources import PODS, Resource
 
 USER_AGENT = "changeover"
@@ -26,7 +27,7 @@ _GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\
 _MAX_RETRY_AFTER_SECONDS = 30
 _ATTEMPTS = 4
 _PAGE = 500
-_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _METHODS = {
     "get": "GET",
     "list": "GET",
@@ -44,18 +45,21 @@ class Api:
             self._tls = RESTClientObject(credentials.configuration).ssl_context
         except OSError as error:
             raise KubeError(f"Cannot load the kubeconfig's certificates ({error}): check them.") from error
+        self.server: str = credentials.configuration.host
         self._session = self.session()
         self._in_flight = asyncio.Semaphore(MAX_IN_FLIGHT)
         self.namespace = credentials.namespace
-        self.server: str = credentials.configuration.host
         self.before_write: Callable[[], None] = lambda: None
         """Called just before each write is sent; it raises to stop it."""
         self.on_reply: Callable[[str, str, int], None] = lambda verb, resource, code: None
         """Told of each request's verb, resource and status code, which is 0 if no reply came."""
 
-    async def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+    async def get(
+        self, resource: Resource, namespace: str | None, name: str, *, metadata_only: bool = False
+    ) -> Json | None:
+        headers = {"Accept": _METADATA_ONLY.format("")} if metadata_only else {}
         try:
-            return await self.request("get", resource, namespace, name)
+            return await self.request("get", resource, namespace, name, headers=headers)
         except ApiError as error:
             if error.code == 404:
                 return None
@@ -66,7 +70,7 @@ class Api:
     ) -> AsyncIterator[Json]:
         """A consistent list, a page at a time."""
         query = {"limit": str(_PAGE)} | ({"labelSelector": selector} if selector else {})
-        headers = {"Accept": _METADATA_ONLY} if metadata_only else {}
+        headers = {"Accept": _METADATA_ONLY.format("List")} if metadata_only else {}
         while True:
             page = await self.request("list", resource, namespace, query=query, headers=headers)
             page["items"] = page.get("items") or []
@@ -209,8 +213,8 @@ class Api:
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
             headers={"User-Agent": USER_AGENT},
             middlewares=(authorise,),
-            proxy=configuration.proxy,
-            trust_env=True,
+            # Not trust_env: that reads the environment and ~/.netrc, in a thread, for every request.
+            proxy=configuration.proxy or proxy_for(self.server),
         )
 
     async def close(self) -> None:

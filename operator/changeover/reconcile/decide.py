@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from changeover.api.reasons import Reason
 from changeover.reconcile.actions import Act, Create, Outcome, Wait
 from changeover.reconcile.names_in_use import in_the_way
+from changeover.reconcile.objects import Kind
 from changeover.reconcile.preflight import eviction_refusal
 from changeover.reconcile.questions import Question, RunHook
 from changeover.reconcile.snapshot import Snapshot
@@ -43,6 +44,19 @@ def decide(
         if acts or any(wait.halts or any(not isinstance(q, RunHook) for q in wait.asks) for wait in own):
             return Decision(name, acts, tuple(waits))
     return Decision(name, (), tuple(waits))
+
+
+def grounds_of(snapshot: Snapshot, decision: Decision) -> set[tuple[Kind, str]]:
+    """What others may have changed under a decision: every pod, and the claims of the groups that it touches.
+
+    Of the other claims only the records matter, and nobody but the operator writes those.
+    """
+    touched = {act.group for act in decision.acts if act.confirm}
+    successors = {g.turn.successor for g in snapshot.flying if g.id in touched and g.turn}
+    groups = [group for group in snapshot.groups if group.id in touched or group.ordinal in successors]
+    pods = [*(pod.name for pod in snapshot.pods), *(group.id for group in groups)]
+    claims = (claim for group in groups for claim in (*group.claims.values(), *group.staged))
+    return {(Kind.POD, name) for name in pods} | {(Kind.CLAIM, claim.name) for claim in claims}
 
 
 def _unless_blocked(snapshot: Snapshot, outcome: Outcome) -> Outcome:

@@ -1,33 +1,100 @@
 """Replaces what the watches have said about a cluster with what the API server says now."""
 
 import asyncio
+from collections.abc import Awaitable, Set
 
-from changeover.api import names
-from changeover.api.names import Json
 from changeover.kube.client import Api
 from changeover.kube.kinds import LABELLED, RESOURCES
 from changeover.kube.resources import CLUSTERS
 from changeover.reconcile.objects import Kind
-from changeover.runtime.state import ClusterState
+from changeover.runtime.concurrency import a_few_at_a_time
+from changeover.runtime.listings import Listings
+from changeover.runtime.state import ClusterState, ObjectKey, version_of
 
 _MOST_SINGLE_READS = 5
+_MOST_READS_BY_NAME = 40
 
 
-async def read_live(api: Api, state: ClusterState) -> None:
-    """Everything, if the state is not verified.
+class LiveReader:
+    def __init__(self, api: Api) -> None:
+        self._api, self._listings = api, Listings(api)
 
-    Otherwise what others change: the cluster, its pods and claims.
-    """
-    everything = not state.verified
-    kinds = LABELLED if everything else (Kind.POD, Kind.CLAIM)
-    reads = [_read_cluster(api, state), *(_read_labelled(api, state, kind) for kind in kinds)]
-    if everything:
-        reads += [read_one(api, state, *key) for key in {(Kind.STATEFULSET, state.name), *state.strangers}]  # type: ignore[misc]
-    # Every read ends before an error is raised, so that none changes the state during a later pass.
+    async def read_all(self, state: ClusterState) -> None:
+        await _all_of(
+            _read_cluster(self._api, state),
+            self._read_unwatched(state),
+            *(self._read_labelled(state, kind) for kind in LABELLED),
+        )
+        state.verified, state.edited = True, False
+
+    async def read_some(self, state: ClusterState, keys: Set[ObjectKey]) -> None:
+        """The cluster and these objects. By name, that costs the same however full the namespace is."""
+        reads = [_read_cluster(self._api, state)]
+        if state.edited:
+            state.edited = False
+            reads.append(self._read_unwatched(state))
+        for kind in LABELLED:
+            wanted = [key for key in keys if key[0] is kind]
+            reads.append(
+                self._read_labelled(state, kind)
+                if len(wanted) > _MOST_READS_BY_NAME
+                else a_few_at_a_time(self._check(state, key) for key in wanted)
+            )
+        await _all_of(*reads)
+
+    async def _read_unwatched(self, state: ClusterState) -> None:
+        keys = {(Kind.STATEFULSET, state.name), *state.strangers}
+        await a_few_at_a_time(read_one(self._api, state, *key) for key in keys)
+
+    async def _check(self, state: ClusterState, key: ObjectKey) -> None:
+        before = state.labelled.get(key)
+        raw = before and await self._api.get(RESOURCES[key[0]], state.namespace, key[1], metadata_only=True)
+        if raw and before and version_of(raw) < int(before.version):
+            # Versions have gone backwards. Only a list can put that right.
+            state.doubt()
+        elif not raw or not (known := state.labelled.get(key)) or int(known.version) < version_of(raw):
+            await read_one(self._api, state, *key)
+
+    async def _read_labelled(self, state: ClusterState, kind: Kind) -> None:
+        """Compare versions first: nearly always, nothing has to be fetched."""
+        marks = {key: at for key, at in state.gone_at.items() if key and key[0] is kind}
+        before = {key[1]: found for key, found in state.labelled.items() if key[0] is kind}
+        for metadata_only in (True, False) if before else (False,):
+            items, version = await self._listings.of(
+                state.namespace, state.name, kind, metadata_only=metadata_only
+            )
+            live = {item["metadata"]["name"]: item for item in items}
+            changed = [
+                name
+                for name, item in live.items()
+                if not (known := state.labelled.get((kind, name)))
+                or known.version != item["metadata"]["resourceVersion"]
+            ]
+            if len(changed) <= _MOST_SINGLE_READS:
+                break
+        # A version from before this read that is ahead of it means that versions have gone backwards, as
+        # after a restore of etcd. What was known then must not outvote the read.
+        for key, at in marks.items():
+            if at > version and state.gone_at.get(key) == at:
+                del state.gone_at[key]
+        for name, seen in before.items():
+            if name not in live and state.labelled.get((kind, name)) is seen:
+                state.drop((kind, name), version)
+        for name in changed:
+            known = state.labelled.get((kind, name))
+            if known and known is before.get(name) and int(known.version) > version:
+                del state.labelled[kind, name]
+            if metadata_only:
+                await read_one(self._api, state, kind, name)
+            else:
+                state.see(kind, live[name])
+
+
+async def _all_of(*reads: Awaitable[object]) -> None:
+    """Every read ends before an error is raised, so that none changes the state during a later pass."""
     for result in await asyncio.gather(*reads, return_exceptions=True):
         if isinstance(result, BaseException):
             raise result
-    state.verified = state.verified or everything
 
 
 async def read_one(api: Api, state: ClusterState, kind: Kind, name: str) -> bool:
@@ -50,42 +117,3 @@ async def _read_cluster(api: Api, state: ClusterState) -> None:
     elif not raw or not before or raw["metadata"]["resourceVersion"] != before.version:
         state.gone_at.pop(None, None)
         state.set_cluster(raw)
-
-
-async def _read_labelled(api: Api, state: ClusterState, kind: Kind) -> None:
-    """Compare versions first: nearly always, nothing has to be fetched."""
-    marks = {key: at for key, at in state.gone_at.items() if key and key[0] is kind}
-    before = {key[1]: found for key, found in state.labelled.items() if key[0] is kind}
-    selector = f"{names.CLUSTER}={state.name}"
-    items: list[Json] = []
-    version = 0
-    for metadata_only in (True, False) if before else (False,):
-        items.clear()
-        async for page in api.pages(RESOURCES[kind], state.namespace, selector, metadata_only=metadata_only):
-            version = int(page["metadata"]["resourceVersion"])
-            items += page["items"]
-        live = {item["metadata"]["name"]: item for item in items}
-        changed = [
-            name
-            for name, item in live.items()
-            if not (known := state.labelled.get((kind, name)))
-            or known.version != item["metadata"]["resourceVersion"]
-        ]
-        if len(changed) <= _MOST_SINGLE_READS:
-            break
-    # A version from before this read that is ahead of it means that versions have gone backwards, as after a
-    # restore of etcd. What was known then must not outvote the read.
-    for key, at in marks.items():
-        if at > version and state.gone_at.get(key) == at:
-            del state.gone_at[key]
-    for name, seen in before.items():
-        if name not in live and state.labelled.get((kind, name)) is seen:
-            state.drop((kind, name), version)
-    for name in changed:
-        known = state.labelled.get((kind, name))
-        if known and known is before.get(name) and int(known.version) > version:
-            del state.labelled[kind, name]
-        if metadata_only:
-            await read_one(api, state, kind, name)
-        else:
-            state.see(kind, live[name])

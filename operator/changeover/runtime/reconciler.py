@@ -3,41 +3,46 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from functools import partial
 
 from changeover.api.names import Json
+from changeover.api.reasons import STALLING
 from changeover.kube.client import Api
 from changeover.kube.errors import ApiError, KubeError, Unreachable
 from changeover.kube.resources import CLUSTERS
 from changeover.reconcile.cluster import Cluster
-from changeover.reconcile.decide import Decision, decide
+from changeover.reconcile.decide import Decision, decide, grounds_of
 from changeover.reconcile.news import news
 from changeover.reconcile.questions import RunHook
+from changeover.reconcile.snapshot import Snapshot
 from changeover.reconcile.status import Description, describe, describe_unreadable
 from changeover.runtime.answering import answer, answer_all
 from changeover.runtime.executor import Executor
-from changeover.runtime.live_read import read_live
+from changeover.runtime.live_read import LiveReader
 from changeover.runtime.logs import log
+from changeover.runtime.queue import WorkQueue
 from changeover.runtime.reporting import Reporter
 from changeover.runtime.settings import Settings
-from changeover.runtime.state import ClusterState, Key, States
+from changeover.runtime.state import ClusterState, Key, ObjectKey, States
 
 _MOST_PASSES = 100
-_STATUS_INTERVAL_SECONDS = 1
+_WAITING_CLUSTERS_A_SECOND = 4
+_GROUPS_A_SECOND = 200
+_LONGEST_STATUS_INTERVAL_SECONDS = 30
+_RECHECK_SECONDS = 2
 _STALE_ANSWER_SECONDS = 3600
 
 
 class Reconciler:
-    def __init__(self, api: Api, settings: Settings, states: States, wake: Callable[[Key], None]) -> None:
-        self._api, self._settings, self._states, self._wake = api, settings, states, wake
+    def __init__(self, api: Api, settings: Settings, states: States, queue: WorkQueue) -> None:
+        self._api, self._settings, self._states, self._queue = api, settings, states, queue
+        self._reader = LiveReader(api)
         self.reporter = Reporter(api)
         self._executor = Executor(api, self.reporter)
         self.on_duration: Callable[[str, float], None] = lambda reconciler, seconds: None
         """Told how long each sub-reconciler took."""
-        self.on_progress: Callable[[Key], None] = lambda key: None
-        """Told that a reconcile got somewhere before a request failed."""
 
     async def reconcile(self, key: Key) -> float | None:
         """Returns when to come back if nothing happens meanwhile."""
@@ -47,9 +52,9 @@ class Reconciler:
             return await self._reconcile(state)
         except BaseException as error:
             if isinstance(error, ApiError | Unreachable) and state.writes_applied > writes:
-                self.on_progress(key)
+                self._queue.reset_back_off(key)
             # A write may have been applied without a reply.
-            state.verified = False
+            state.doubt()
             raise
         finally:
             if not state.cluster and not state.labelled:
@@ -57,10 +62,9 @@ class Reconciler:
 
     async def _reconcile(self, state: ClusterState) -> float | None:
         if state.suspect:
-            state.verified = False
-            await read_live(self._api, state)
+            await self._reader.read_all(state)
             state.suspect = False
-        is_live = False
+        just_read: Set[ObjectKey] | None = None
         for _ in range(_MOST_PASSES):
             cluster = state.cluster
             if cluster is None or cluster.deleting:
@@ -71,19 +75,20 @@ class Reconciler:
             decision = decide(snapshot, partial(self._timed, cluster))
             quick = [question for question in decision.questions if not isinstance(question, RunHook)]
             at_rest = not decision.acts and not quick
-            due = _status_due(state, cluster, decision)
+            due = self._status_due(state, snapshot, decision) if at_rest else 0
             description = describe(snapshot, decision.waits) if at_rest and due <= snapshot.now else None
             is_idle = description and description.status == cluster.status and not decision.questions
-            # Watch events are hints. Nothing is written before one live read, and nothing is destroyed
-            # without one just before.
-            if not is_idle and not (is_live if any(act.confirm for act in decision.acts) else state.verified):
-                await read_live(self._api, state)
-                is_live = state.verified
+            if not is_idle and (read := await self._read(state, snapshot, decision, just_read)) is not None:
+                just_read = read
                 continue
-            is_live = False
+            just_read = None
             if at_rest:
                 self._rest(state, decision)
-                again = await self._publish(state, cluster, description) if description else due
+                again = (
+                    await self._publish(state, cluster, description)
+                    if description
+                    else min(due, snapshot.now + _RECHECK_SECONDS)
+                )
                 moments = (again, *(wait.until for wait in decision.waits))
                 return min((moment for moment in moments if moment and moment > snapshot.now), default=None)
             if decision.acts:
@@ -94,6 +99,41 @@ class Reconciler:
             f"The cluster did not come to rest in {_MOST_PASSES} passes; something "
             "else may be changing its objects."
         )
+
+    async def _read(
+        self, state: ClusterState, snapshot: Snapshot, decision: Decision, just_read: Set[ObjectKey] | None
+    ) -> Set[ObjectKey] | None:
+        """Returns what has just been read, or None if the decision needs no more reads.
+
+        Watch events are hints. Nothing is written before one live read, and nothing is destroyed without one
+        just before.
+        """
+        confirms = any(act.confirm for act in decision.acts)
+        if state.verified and not state.edited and not confirms:
+            return None
+        grounds = grounds_of(snapshot, decision)
+        if not state.verified:
+            await self._reader.read_all(state)
+        elif state.edited or just_read is None or not grounds <= just_read:
+            await self._reader.read_some(state, grounds)
+        else:
+            return None
+        return grounds
+
+    def _status_due(self, state: ClusterState, snapshot: Snapshot, decision: Decision) -> float:
+        """An edit and the end of a rollout show at once. What lies between yields to other work."""
+        status = snapshot.cluster.status
+        ready = status.condition("Ready")
+        if (
+            not decision.waits
+            or status.observed_generation != snapshot.cluster.generation
+            or (ready and ready.status == "True")
+        ):
+            return 0
+        load = len(self._queue) / _WAITING_CLUSTERS_A_SECOND + len(snapshot.groups) / _GROUPS_A_SECOND
+        if any(wait.reason in STALLING for wait in decision.waits):
+            load = 0
+        return state.status_written_at + min(max(load, 1), _LONGEST_STATUS_INTERVAL_SECONDS)
 
     def _rest(self, state: ClusterState, decision: Decision) -> None:
         if not decision.waits:
@@ -113,7 +153,7 @@ class Reconciler:
         finally:
             if state.running_hooks.get(hook) is asyncio.current_task():
                 del state.running_hooks[hook]
-            self._wake((state.namespace, state.name))
+            self._queue.add((state.namespace, state.name))
 
     async def _publish(self, state: ClusterState, cluster: Cluster, description: Description) -> float | None:
         before, after = cluster.status, description.status
@@ -147,11 +187,3 @@ class Reconciler:
         self.on_duration(name, seconds)
         if verbose:
             log.debug("Sub-reconciler finished", **where, duration_seconds=round(seconds, 6))
-
-
-def _status_due(state: ClusterState, cluster: Cluster, decision: Decision) -> float:
-    """An edit and the end of a rollout show at once. What lies between is written at most once a second."""
-    if not decision.waits or cluster.status.observed_generation != cluster.generation:
-        return 0
-    ready = cluster.status.condition("Ready")
-    return 0 if ready and ready.status == "True" else state.status_written_at + _STATUS_INTERVAL_SECONDS

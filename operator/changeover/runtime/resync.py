@@ -1,6 +1,7 @@
 """The resync: finds what the watches missed, by comparing versions. It fetches no object."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from changeover.runtime.state import ClusterState, Key, States
 
 _Versions = dict[tuple[Kind | None, str], str]
 _SETTLE_SECONDS = 1
+_EVENT_LAG_SECONDS = 0.5
 
 
 async def resync_periodically(
@@ -31,19 +33,36 @@ async def resync_periodically(
             await asyncio.sleep(_SETTLE_SECONDS)
         relisted.clear()
         try:
-            live = await _live_versions(api, settings)
+            await _compare(api, settings, states, wake)
         except KubeError as error:
             log.warning("Resync failed", error=str(error))
-            continue
-        for key in {*live, *states}:
-            state = states[key]
-            if live.get(key, {}) != _known_versions(state):
-                # A re-list after a broken watch reports no deletions, so this is the only way to learn of
-                # them.
-                state.suspect = True
-            else:
-                state.gone_at.clear()
+
+
+async def _compare(api: Api, settings: Settings, states: States, wake: Callable[[Key], None]) -> None:
+    began = time.monotonic()
+    before = {key: _known_versions(state) for key, state in states.items()}
+    live = await _live_versions(api, settings)
+    differing = []
+    for key in {*live, *states}:
+        state = states[key]
+        if live.get(key, {}) == _known_versions(state):
+            state.gone_at.clear()
+            state.verified |= state.doubted_at < began
             wake(key)
+        else:
+            differing.append(key)
+    # Events that are on their way would make every busy cluster look wrong.
+    await asyncio.sleep(_EVENT_LAG_SECONDS if differing else 0)
+    for key in differing:
+        state = states[key]
+        # A re-list after a broken watch reports no deletions, so this is the only way to learn of them.
+        state.suspect |= _is_stale(before.get(key, {}), live.get(key, {}), _known_versions(state))
+        wake(key)
+
+
+def _is_stale(before: _Versions, live: _Versions, after: _Versions) -> bool:
+    """Whether an object differs, and nothing has been heard of it since before the listing."""
+    return any(before.get(key) == after.get(key) != live.get(key) for key in {*live, *after})
 
 
 def _known_versions(state: ClusterState) -> _Versions:

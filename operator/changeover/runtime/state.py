@@ -31,7 +31,11 @@ class ClusterState:
     gone_at: dict[ObjectKey | None, int] = field(default_factory=dict)
     """The version at which a name, or with None the cluster, was last known to be free."""
     verified: bool = False
-    """A live read has been made since the start, the last edit and the last error."""
+    """All of it has been compared with the API server since `doubted_at`."""
+    doubted_at: float = field(default_factory=time.monotonic)
+    """When the cluster was first seen, or a request last failed."""
+    edited: bool = False
+    """The spec has changed since the last live read."""
     suspect: bool = False
     """The resync has found a difference, so a live read is due even if there seems to be nothing to do."""
     answers: dict[Question, Answer] = field(default_factory=dict)
@@ -65,9 +69,15 @@ class ClusterState:
     def set_cluster(self, raw: Json | None) -> None:
         old, new = self.cluster, read_cluster(raw, self.cluster) if raw else None
         self.cluster = new
-        if not old or not new or (old.uid, old.generation, old.retry) != (new.uid, new.generation, new.retry):
-            self.verified = False
+        if not old or not new or old.uid != new.uid:
+            self.doubt()
             self.forget_answers()
+        elif (old.generation, old.retry) != (new.generation, new.retry):
+            self.edited = True
+            self.forget_answers()
+
+    def doubt(self) -> None:
+        self.verified, self.doubted_at = False, time.monotonic()
 
     def lose_cluster(self, raw: Json) -> bool:
         self.gone_at[None] = max(version_of(raw), self.gone_at.get(None, 0))

@@ -17,8 +17,7 @@ class Term:
         self._api, self._settings = api, settings
         self.states, self.queue = States(), WorkQueue()
         self.watcher = Watcher(api, settings, self.states, self.queue.add)
-        self.reconciler = Reconciler(api, settings, self.states, self.queue.add)
-        self.reconciler.on_progress = self.queue.reset_back_off
+        self.reconciler = Reconciler(api, settings, self.states, self.queue)
         self.working = False
 
     async def run(self, on_listed: Callable[[], None]) -> None:
@@ -31,6 +30,8 @@ class Term:
                     resync_periodically(self._api, self._settings, self.states, self.queue.add, relisted)
                 )
                 await self.watcher.listed()
+                # The first round verifies every cluster at once, which saves each a list of its own.
+                relisted.set()
                 self.working = True
                 on_listed()
                 await self.queue.run(self.reconciler.reconcile)

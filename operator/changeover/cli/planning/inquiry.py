@@ -18,7 +18,7 @@ from changeover.reconcile.snapshot import Policy, Snapshot
 from changeover.reconcile.steps.check_cluster import invalid_spec
 from changeover.reconcile.steps.expand_claims import expand_claims
 from changeover.runtime.answering import answer_all
-from changeover.runtime.live_read import read_live
+from changeover.runtime.live_read import LiveReader
 from changeover.runtime.refusals import refusal_in
 
 _SPARE_ROUNDS = 100
@@ -47,7 +47,7 @@ class Inquiry:
 
     async def plan(self) -> Plan:
         state = self._state
-        await read_live(self._api, state)
+        await LiveReader(self._api).read_all(state)
         state.set_cluster(self._cluster)
         assert state.cluster
         if not state.cluster.desired:

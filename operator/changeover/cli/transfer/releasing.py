@@ -25,7 +25,7 @@ from changeover.reconcile.needs import need_of
 from changeover.reconcile.objects import labels_of
 from changeover.reconcile.pod import read_pod
 from changeover.reconcile.snapshot import Policy, Snapshot
-from changeover.runtime.live_read import read_live
+from changeover.runtime.live_read import LiveReader
 from changeover.runtime.state import ClusterState
 
 _RECORDS = (names.CLAIM_RECORD, names.POD_RECORD, names.TURN, names.HELPER_CHECKED, names.RELEASING)
@@ -86,7 +86,7 @@ class Release(Transfer):
         """From pods and claims, not the status: the operator may be gone, or stalled by an earlier run."""
         state = ClusterState(self.namespace, self.name)
         state.set_cluster(cluster)
-        await read_live(self.api, state)
+        await LiveReader(self.api).read_all(state)
         if not state.cluster:
             raise CommandError(f"statefulcluster/{self.name} was deleted meanwhile.")
         self.refuse(cluster, [*state.cluster.problems, *finalizer_problems(cluster)])
