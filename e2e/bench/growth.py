@@ -1,5 +1,6 @@
 """Whether time and memory grow faster than the work does."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -20,17 +21,20 @@ class Cost:
 
 
 def measure(options: Options) -> Iterator[Row]:
-    small, costs = options.scaled(100), {}
+    small = options.scaled(100)
+    costs: dict[Who, dict[int, Cost]] = defaultdict(dict)
     # A sample of the turns: all of the large cluster's would take minutes.
     members = min(small, 50)
-    with arena(options) as place:
-        for size in (small, small * 10):
-            # The small cluster is still there for the large one's run, which errs against the operator.
-            fleet = Fleet(place.namespace, place.operator.kind, f"of{size}", size)
-            with place.operator.running(f"create-replicas-{size}") as pid:
-                fleet.grow(1)
-                wait_until_idle(pid)
-            costs[size] = restart_cost(place.operator, fleet, members, f"growth-replicas-{size}")
+    for who in (Who.OPERATOR,) if options.operator_only else (Who.OPERATOR, Who.LIFTED):
+        with arena(options) as place:
+            contestant = place.operator if who is Who.OPERATOR else place.lifted
+            for size in (small, small * 10):
+                # The small cluster is still there for the large one's run, which errs against the controller.
+                fleet = Fleet(place.namespace, contestant.kind, f"of{size}", size)
+                with contestant.running(f"create-replicas-{size}") as pid:
+                    fleet.grow(1)
+                    wait_until_idle(pid)
+                costs[who][size] = restart_cost(contestant, fleet, members, f"growth-replicas-{size}")
     yield from growth_rows(f"replicas in one cluster, {members} restarted", costs)
 
 
@@ -42,21 +46,24 @@ def restart_cost(contestant: Contestant, fleet: Fleet, members: int, label: str)
     return cost
 
 
-def growth_rows(what: str, costs: Mapping[int, Cost]) -> Iterator[Row]:
+def growth_rows(what: str, costs: Mapping[Who, Mapping[int, Cost]]) -> Iterator[Row]:
     """The whole grows linearly if the time for each pod stays the same."""
-    (few, small), (many, large) = sorted(costs.items())
+    (few, small), (many, large) = sorted(costs[Who.OPERATOR].items())
     sizes = f"{few:,} → {many:,} {what}"
     ratio = large.seconds_per_pod / small.seconds_per_pod
     yield Row(
         f"time per restarted pod, {sizes}",
-        {Who.OPERATOR: f"{small.seconds_per_pod * 1000:.0f} → {large.seconds_per_pod * 1000:.0f} ms"},
+        {
+            who: f"{c[few].seconds_per_pod * 1000:.0f} → {c[many].seconds_per_pod * 1000:.0f} ms"
+            for who, c in costs.items()
+        },
         f"the same (within {_NOISE:g}x)",
         verdict(ratio <= _NOISE, f"{ratio:.2f}x"),
     )
     ratio = large.mib / small.mib
     yield Row(
         f"peak memory, {sizes}",
-        {Who.OPERATOR: f"{small.mib:.0f} → {large.mib:.0f} MiB"},
+        {who: f"{c[few].mib:.0f} → {c[many].mib:.0f} MiB" for who, c in costs.items()},
         f"at most {many / few:.0f}x",
         verdict(ratio <= many / few, f"{ratio:.2f}x"),
     )

@@ -38,7 +38,9 @@ def measure(options: Options) -> Iterator[Row]:
                 if options.wants("growth-clusters"):
                     costs[size] = restart_cost(place.operator, fleet, 1, f"growth-clusters-{size}")
             if costs:
-                yield from growth_rows(f"clusters of {_REPLICAS}, one pod of each restarted", costs)
+                yield from growth_rows(
+                    f"clusters of {_REPLICAS}, one pod of each restarted", {Who.OPERATOR: costs}
+                )
     rivals = wants_starts and not options.operator_only
     if rivals or options.wants("foreign"):
         # The StatefulSets' pods are also the ones that are not ours.

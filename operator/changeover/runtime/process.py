@@ -1,6 +1,7 @@
 """The operator as a process: starts its parts, works while it may write, and stops cleanly on a signal."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
@@ -19,6 +20,10 @@ from changeover.runtime.vitals import Vitals
 
 async def run_operator(settings: Settings) -> None:
     configure_logs(settings.log_level)
+    # A large list or snapshot is thousands of short-lived objects with no cycles, and by default each one
+    # sets off several collections that walk every imported module.
+    gc.freeze()
+    gc.set_threshold(20_000)
     await _Process(settings).run()
     log.info("Operator stopped")
 
