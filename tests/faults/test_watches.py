@@ -72,6 +72,26 @@ def test_a_pod_that_fails_between_the_decision_and_the_eviction_stops_it(
     run.finish()
 
 
+def test_a_live_read_comes_before_each_try_of_the_leave_hook(lab, namespace, operator, proxy, trial):
+    operator.start(replace=True, args=NO_RESYNC)
+    run, gate = trial("Migrate"), threading.Event()
+
+    def leaves():
+        return [call for call in proxy.calls if call.command[:1] == ["leave"]]
+
+    proxy.on_request = lambda call: Hold(gate) if call.command[:1] == ["leave"] else None
+    proxy.on_reply = lambda call: Drop() if call.command[:1] == ["leave"] else None
+    run.begin()
+    wait_until(leaves, "the first try", PATIENCE)
+    proxy.on_event = lambda watch, event: Drop()
+    lab.flip(namespace, "db-2", UNREADY)
+    wait_until(lambda: not is_ready(namespace.get("Pod", "db-2")), "the successor to be unready")
+    gate.set()
+
+    wait_until(lambda: leaves()[1:] or not run.cluster.group(2)["available"], "the next decision", PATIENCE)
+    assert len(leaves()) == 1
+
+
 @pytest.mark.slow
 def test_delayed_events(operator, proxy, trials):
     operator.start(replace=True, args=NO_RESYNC)

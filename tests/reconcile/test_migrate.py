@@ -2,7 +2,7 @@
 
 import pytest
 
-from changeover.reconcile.objects import Kind
+from changeover.reconcile.objects import Kind, timestamp
 from changeover.reconcile.questions import RunHook
 from tests.reconcile.world import HOOKS, settled
 
@@ -60,6 +60,43 @@ def test_a_successor_that_is_withdrawn_before_it_has_claims_pushes_out_no_newer_
     world.flag = False
     assert list(released(world).edit(user=1000).settle().pods()) == ["db-0", "db-1", "db-2", "db-4"]
     assert not deleted_claims(world)
+
+
+def test_an_ordinal_that_a_successor_skips_stays_retired_while_it_waits_to_join():
+    world = migrating(lambda hook: "joined" in hook.occasion, replicas=1, **DELETE)
+    released(world).edit(user=1000).settle()
+    world.hook_exit = lambda hook: int(hook.hook == "join")
+    assert world.edit(user=2000).settle().delete_retired_claims() == {"data-db-1"}
+    assert list(released(world).settle().pods()) == ["db-2"] and not deleted_claims(world)
+
+
+def test_a_withdrawn_ordinal_stays_retired_below_a_group_that_is_scaled_away():
+    world = migrating(lambda hook: hook.hook == "join" and hook.occasion.startswith("db-3"))
+    released(world.edit(replicas=4).settle()).edit(user=1000, replicas=0).settle()
+    world.flag = False
+    assert list(world.edit(replicas=4).settle().pods()) == ["db-0", "db-1", "db-2", "db-4"]
+
+
+def test_nobody_leaves_for_a_successor_that_loses_its_claim_until_it_has_joined_again():
+    world = migrating(lambda hook: hook.hook == "leave", replicas=1)
+    claim = world.objects[Kind.CLAIM, "data-db-1"]
+    claim["metadata"]["deletionTimestamp"] = timestamp(world.now)
+    world.touch(claim)
+    assert released(world).settle().stalled() == "ClaimTerminating" and world.hooks_run == []
+    world.lose("db-1")
+    del world.objects[Kind.CLAIM, "data-db-1"]
+    world.settle()
+    assert world.hooks_run == [("join", "db-1"), ("healthy", "db-1"), ("leave", "db-0")]
+
+
+@pytest.mark.parametrize(("held_by", "user"), [("leave", 2000), ("healthy", 1000)])
+def test_a_fix_reaches_another_member_that_the_migration_waits_for(held_by, user):
+    world = migrating(lambda hook: hook.hook == held_by and "before" not in hook.occasion)
+    world.set_state("db-0", "crash")
+    released(world).edit(user=user, image="fixed").settle(hold=stays_down("db-0"))
+    world.now += 600
+    assert world.settle(hold=stays_down("db-0")).condition("Ready")["status"] == "True"
+    assert world.taken_down()[0] == "db-0" and world.users() == [user] * 3
 
 
 @pytest.mark.parametrize("down", ["db-3", "db-0"])

@@ -28,6 +28,12 @@ def test_a_restart_in_flight_does_not_let_a_claim_change_past_the_flag_or_a_paus
     assert not world.edit(storage_class="other", replacement={"paused": paused}).settle().writes
 
 
+def test_nor_does_a_repair_under_a_strategy_that_cannot_make_the_claim_change():
+    world = settled(flag=False).edit(image="crash").settle().edit(image="unready", storage_class="other")
+    world.settle().edit(image="good", replacement={"strategy": "Copy"}).settle()
+    assert world.stalled() == "ReplacementDisabled" and helpers_made(world) == []
+
+
 def test_a_claim_change_in_flight_is_reverted_with_the_flag_off():
     world = settled(replacement={"strategy": "Copy"}).edit(storage_class="other", image="crash").settle()
     world.flag = False

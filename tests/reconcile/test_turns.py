@@ -1,5 +1,8 @@
 """Whose turn it is."""
 
+import pytest
+
+from changeover.reconcile.objects import Kind
 from tests.reconcile.world import HOOKS, World, settled
 
 LEADER_HOOKS = {name: {"command": [name]} for name in ("healthy", "isLeader", "handover")}
@@ -62,6 +65,14 @@ def test_under_on_delete_one_of_two_deleted_pods_is_replaced_and_the_other_comes
 def test_a_group_that_has_left_joins_again():
     world = settled(replacement={"hooks": HOOKS}).edit(replicas=2).settle().edit(replicas=3).settle()
     assert world.hooks_run == [("leave", "db-2"), ("join", "db-2")]
+
+
+@pytest.mark.parametrize("policy", ["Parallel", "OrderedReady"])
+def test_a_group_that_must_join_does_not_hold_back_its_only_peers(policy):
+    world = settled(replacement={"hooks": HOOKS}, podManagementPolicy=policy).edit(replicas=0).settle()
+    del world.objects[Kind.CLAIM, "data-db-0"]
+    assert world.edit(replicas=3).settle().condition("Ready")["status"] == "True"
+    assert world.hooks_run == [("join", "db-0")]
 
 
 def test_reown_mends_what_keep_could_not_start_on():

@@ -58,6 +58,14 @@ def assert_both_fail(outcomes, cause):
         assert cause in outcome.report
 
 
+def test_a_time_before_1970_does_not_stop_it(box, source, destination):
+    for seconds in (-1, -86400):
+        (source / str(seconds)).mkdir()
+        os.utime(source / str(seconds), (0, seconds))
+    assert [outcome.status for outcome in copy(box, source, destination)] == [0, 0]
+    assert sorted(path.name for path in destination.iterdir()) == ["-1", "-86400"]
+
+
 def test_keeps_everything_and_a_second_attempt_starts_empty(box, source, destination):
     populate(source, OLD)
     for top in (source, destination):

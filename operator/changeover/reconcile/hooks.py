@@ -70,9 +70,10 @@ def _run(
         peers = (*snapshot.members, *(other for other in snapshot.groups if other.is_successor or other.turn))
         pod = next((peer.pod for peer in peers if peer.available and peer.id != group.id), None)
         if pod is None:
-            return Wait(
-                Reason.HOOK_FAILED, f"the {name} hook needs another available group to run in", group.id
+            message = (
+                f"the {name} hook needs another available group to run in; if none can come back, remove it"
             )
+            return Wait(Reason.HOOK_FAILED, message, group.id)
     if pod is None:
         return Wait(
             Reason.HOOK_FAILED, f"the {name} hook has no pod to run in; consider runIn: Peer", group.id

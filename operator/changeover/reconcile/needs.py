@@ -31,16 +31,17 @@ class Need:
         return self.reason is not Reason.TEMPLATE_CHANGED
 
 
-def need_of(snapshot: Snapshot, group: ProcessGroup, target: Revision | None = None) -> Need | None:
+def need_of(
+    snapshot: Snapshot, group: ProcessGroup, target: Revision | None = None, *, with_claims: bool = True
+) -> Need | None:
     """None for a group that is on the target, by default the newest revision, or that does not exist yet."""
     target = target or snapshot.update
     if not (identities := identities_of(group)):
         return None
     requested, live = identities
     changes = _drift(requested=requested, live=live, desired=snapshot.identity(target))
-    moves = {
-        name: found for name, claim in group.claims.items() if (found := _claim_changes(snapshot, claim))
-    }
+    claims = group.claims if with_claims else {}
+    moves = {name: found for name, claim in claims.items() if (found := _claim_changes(snapshot, claim))}
     claim_changes = tuple(change for found in moves.values() for change in found)
     if changes or group.half_prepared:
         return Need(Reason.FILE_SECURITY_CONTEXT_CHANGED, changes + claim_changes, tuple(moves))

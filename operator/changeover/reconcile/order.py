@@ -47,7 +47,7 @@ def behind_those_in_flight(snapshot: Snapshot, group: ProcessGroup) -> Wait | No
             and other.turn
             and other.turn.goal.digest != snapshot.goal.digest
         )
-        if other is group or awaits_repair:
+        if other is group or awaits_repair or _needs_the_others(snapshot, other):
             continue
         moment = (
             may_follow_at(other) if other.turn and other.turn.goal.digest == snapshot.goal.digest else None
@@ -55,6 +55,14 @@ def behind_those_in_flight(snapshot: Snapshot, group: ProcessGroup) -> Wait | No
         if moment is None or snapshot.now < moment:
             return Wait(Reason.WAITING_FOR_TURN, f"{other.id} is in flight", group.id, moment)
     return None
+
+
+def _needs_the_others(snapshot: Snapshot, group: ProcessGroup) -> bool:
+    """A migration ends only once the other members are up, so it must not hold up their repair."""
+    if group.turn is None or group.turn.successor is None:
+        return False
+    successor = next(other for other in snapshot.groups if other.ordinal == group.turn.successor)
+    return successor.available or group.turn.stage != "Joining"
 
 
 def deadlines(snapshot: Snapshot, outdated: Sequence[ProcessGroup]) -> Iterator[float]:

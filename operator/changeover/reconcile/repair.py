@@ -28,7 +28,8 @@ def repair_of(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | 
         return None
     if failure := failure_of(snapshot, group):
         return for_retry(snapshot, group, failure)
-    need = need_of(snapshot, group, target)
+    # A claim change that the strategy cannot make is left for a later turn.
+    need = need_of(snapshot, group, target, with_claims=snapshot.strategy in turns.NEW_CLAIMS)
     if hold := _hold(snapshot, group, turn, target, need):
         return hold
     new = turns.rehearse(snapshot, group, need or Need(Reason.TEMPLATE_CHANGED), target)
@@ -77,7 +78,7 @@ def _hold(
 ) -> Wait | None:
     """The flag and a pause guard a new identity and new claims. They never trap a group on broken ones."""
     identity = snapshot.identity(target)
-    moves_on = _needs_other_claims(snapshot, turn, need)
+    moves_on = _needs_other_claims(turn, need)
     if not moves_on and not changes_between(turn.origin_identity, identity):
         return None
     if not snapshot.policy.replace and (moves_on or changes_between(turn.requested, identity)):
@@ -85,12 +86,10 @@ def _hold(
     return paused(group) if snapshot.spec.replacement.paused else None
 
 
-def _needs_other_claims(snapshot: Snapshot, turn: Turn, need: Need | None) -> bool:
+def _needs_other_claims(turn: Turn, need: Need | None) -> bool:
     """Other than those that the turn has come from, or is going to."""
-    if need is None or snapshot.strategy not in turns.NEW_CLAIMS:
-        return False
     known = {(change.field, value) for change in turn.changes for value in (change.live, change.desired)}
     return any(
         change.field.startswith(CLAIM_TEMPLATES) and (change.field, change.desired) not in known
-        for change in need.changes
+        for change in (need.changes if need else ())
     )

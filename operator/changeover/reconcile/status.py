@@ -160,6 +160,8 @@ def _stall(
         )
         assert group.waiting_for
         advice = " Fix or revert the spec, and it is repaired." if group.state == "InFlight" else ""
+        if any(g.id == group.id and g.turn and g.turn.stage in ("Leaving", "Left") for g in snapshot.flying):
+            advice = " A revert no longer withdraws its successor; a fix that keeps the IDs restarts it."
         message = (
             f"{group.id} has waited for more than {snapshot.deadline} s: {group.waiting_for.message}.{advice}"
         )

@@ -7,7 +7,7 @@ from changeover.api.spec import Strategy
 from changeover.api.template import digest
 from changeover.reconcile import hooks, preflight, waits
 from changeover.reconcile.actions import Action, Delete, Evict, Outcome, Wait, act
-from changeover.reconcile.build.claims import save_turn
+from changeover.reconcile.build.claims import passing, save_turn, turn_holder
 from changeover.reconcile.drift import changes_between
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.identity import Identity
@@ -77,7 +77,9 @@ def begin(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
         # A budget would refuse to evict it for as long as it is broken. If it has become Ready meanwhile,
         # its version has changed and the deletion fails.
         down = [Delete(pod)]
-    save = save_turn(snapshot, group, turn)
+    # Until the successor has claims, this may be the only lasting record of the ordinals that it skips.
+    holder = turn_holder(group) if turn.method is Strategy.MIGRATE else None
+    save = save_turn(snapshot, group, turn, passing(holder.record, snapshot.retired) if holder else None)
     if group.turn and group.in_flight:
         # The old turn stays until the pod is going. A turn with a pod that is not its own counts as not
         # begun.

@@ -108,7 +108,10 @@ class Reconciler:
         Watch events are hints. Nothing is written before one live read, and nothing is destroyed without one
         just before.
         """
-        confirms = any(act.confirm for act in decision.acts)
+        confirms = any(act.confirm for act in decision.acts) or any(
+            isinstance(question, RunHook) and question.hook == "leave" and question not in state.running_hooks
+            for question in decision.questions
+        )
         if state.verified and not state.edited and not confirms:
             return None
         grounds = grounds_of(snapshot, decision)

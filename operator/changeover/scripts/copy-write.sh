@@ -89,7 +89,8 @@ restore_attributes() {
 }
 
 restore_entry() {
-    touch -h -d "@$3" "$1" || return
+    # busybox takes a time of -1 for an error.
+    touch -h -d "@$(($3 == -1 ? 0 : $3))" "$1" || return
     [ -L "$1" ] || chmod "$(($2 >> 9 & 7))$(($2 >> 6 & 7))$(($2 >> 3 & 7))$(($2 & 7))" "$1"
 }
 

@@ -1,5 +1,6 @@
 """New claims, and changes to what claims record."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -43,7 +44,7 @@ def new_record(
     size = str(spec["resources"]["requests"]["storage"])
     record = ClaimRecord(template, ordinal, revision, requested, owners, size, spec.get("storageClassName"))
     # A lower ordinal that came back would push the highest member out, so no claim is made without this.
-    return replace(record, retired_ordinals=tuple(sorted(o for o in snapshot.retired if o < ordinal)))
+    return passing(record, (lower for lower in snapshot.retired if lower < ordinal))
 
 
 def missing_claims(
@@ -141,6 +142,11 @@ def handed_over(record: ClaimRecord, revision: str, requested: Identity, owners:
     return replace(
         record, revision=revision, requested=requested, owners=owners, preparing=(), leftovers=leftovers
     )
+
+
+def passing(record: ClaimRecord, retired: Iterable[int]) -> ClaimRecord:
+    """The record, with more ordinals that must never be members again."""
+    return replace(record, retired_ordinals=tuple(sorted({*record.retired_ordinals, *retired})))
 
 
 def retire(claim: Claim, by: Strategy) -> Patch:

@@ -39,6 +39,9 @@ def create_pods(snapshot: Snapshot) -> Iterator[Outcome]:
                 # It begins a turn, and the next group must see that.
                 return
             if _joins(snapshot, group):
+                if not any(member.available for member in snapshot.members):
+                    # It needs a peer, so it must not hold back the groups that could be one.
+                    continue
                 # Quorum software takes one new member at a time.
                 ahead = ahead or group
         if ordered and not group.available:

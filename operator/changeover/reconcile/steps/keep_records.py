@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from changeover.reconcile.actions import Outcome, act
-from changeover.reconcile.build.claims import handed_over, rewrite, save_turn
+from changeover.reconcile.build.claims import handed_over, passing, rewrite, save_turn
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.records import ClaimRecord
 from changeover.reconcile.snapshot import Snapshot
@@ -41,7 +41,7 @@ def _updated(snapshot: Snapshot, group: ProcessGroup, record: ClaimRecord, retir
     if record.failure and snapshot.usable and not snapshot.goal.covers(record.failure.goal):
         record = replace(record, failure=None)
     if not retired.issubset(record.retired_ordinals):
-        record = replace(record, retired_ordinals=tuple(sorted(retired.union(record.retired_ordinals))))
+        record = passing(record, retired)
     return record
 
 

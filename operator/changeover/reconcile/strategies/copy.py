@@ -13,6 +13,7 @@ from changeover.reconcile.build.claims import (
     claim_name,
     new_claim,
     new_record,
+    passing,
     rewrite,
     turn_holder,
 )
@@ -109,10 +110,9 @@ def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | No
         owners = source.owners.owners_of(name)
         news = None if all(c.user and c.group is not None for c in owners) else found.get(name)
         record = replace(
-            claim.record,
+            passing(claim.record, source.retired_ordinals),
             found=with_found(source, news, user_was_unknown=not any(c.user for c in owners)),
             served=source.served,
-            retired_ordinals=tuple(sorted({*source.retired_ordinals, *claim.record.retired_ordinals})),
         )
         if claim is switch:
             takes_turn = {names.TURN: encode(turn)} if holder and holder.record.template == name else {}

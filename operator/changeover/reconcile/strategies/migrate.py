@@ -12,6 +12,7 @@ from changeover.reconcile.build.claims import (
     amend,
     claim_name,
     missing_claims,
+    passing,
     retire,
     rewrite,
     save_turn,
@@ -21,10 +22,10 @@ from changeover.reconcile.build.pods import group_pod
 from changeover.reconcile.drift import changes_between
 from changeover.reconcile.groups import ProcessGroup
 from changeover.reconcile.names_in_use import names_are_free
-from changeover.reconcile.objects import Claim, Kind
+from changeover.reconcile.objects import Kind
 from changeover.reconcile.outages import given_up_at, serves_no_one
 from changeover.reconcile.questions import Lookup
-from changeover.reconcile.records import ClaimRecord, Turn
+from changeover.reconcile.records import Turn
 from changeover.reconcile.reports import REMOVE, turn_begins, turn_ends
 from changeover.reconcile.snapshot import Snapshot
 
@@ -82,6 +83,8 @@ def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
         snapshot.goal.digest != turn.goal.digest or turn.target not in snapshot.revisions
     ):
         return act(group.id, save_turn(snapshot, group, replace(turn, stage="Withdrawing")))
+    if wait := waits.for_claims(successor):
+        return _for(group, wait)
     if outcome := _mend(snapshot, group, turn, successor) or _bring_in(snapshot, group, turn, successor):
         return outcome
     if turn.stage == "Joining":
@@ -97,6 +100,10 @@ def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
             if wait
             else act(group.id, *amend(successor, served=True), leaving, confirm=True)
         )
+    if not all(claim.record.served for claim in successor.claims.values()):
+        # It has lost a claim since it joined, and must get the data again.
+        wait = _rest_is_up(snapshot, group, successor) or hooks.has_joined(snapshot, successor)
+        return _for(group, wait) if wait else act(group.id, *amend(successor, served=True))
     if turn.stage == "Leaving":
         # The hook may be tried for long, and each try may be the one that takes the member out.
         wait = _rest_is_up(snapshot, group, successor) or hooks.leave(snapshot, group)
@@ -109,7 +116,11 @@ def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
     return act(
         group.id,
         # Retired claims may be deleted at any time, so they must never be the only record.
-        *(patch for claim in successor.claims.values() for patch in rewrite(claim, _passing(claim, group))),
+        *(
+            patch
+            for claim in successor.claims.values()
+            for patch in rewrite(claim, passing(claim.record, [group.ordinal]))
+        ),
         *(retire(claim, Strategy.MIGRATE) for claim in claims),
         turn_ends(snapshot, group, turn, "Succeeded"),
     )
@@ -134,7 +145,7 @@ def _bring_in(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: Pr
     if wait := names_are_free(snapshot, successor):
         return _for(group, wait)
     # Its claims are made only after the join hook has passed, so they are the record that it has.
-    if wait := waits.for_claims(successor) or (None if successor.claims else hooks.join(snapshot, successor)):
+    if not successor.claims and (wait := hooks.join(snapshot, successor)):
         return _for(group, wait)
     claims = missing_claims(snapshot, successor, turn.target, turn.requested, turn.admitted)
     pod = group_pod(snapshot, successor, snapshot.revisions.get(turn.target, snapshot.update))
@@ -175,12 +186,6 @@ def _may_withdraw(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
     return waits.for_others(snapshot, group)
 
 
-def _passing(keeper: Claim, retired: ProcessGroup) -> ClaimRecord:
-    """The keeper's record, with the ordinal of a group that is retired."""
-    ordinals = {*keeper.record.retired_ordinals, retired.ordinal}
-    return replace(keeper.record, retired_ordinals=tuple(sorted(ordinals)))
-
-
 def _withdraw(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: ProcessGroup) -> Outcome:
     pod, hook = successor.pod, snapshot.hooks.leave
     has_left = successor.record is not None and successor.record.departed == "Left"
@@ -200,9 +205,9 @@ def _withdraw(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: Pr
         return outcome
     retired = [retire(claim, Strategy.MIGRATE) for claim in successor.claims.values()]
     holder, record = turn_holder(group), None
-    if holder and any(member.ordinal > successor.ordinal for member in snapshot.members):
+    if holder and any(other.ordinal > successor.ordinal for other in snapshot.groups):
         # Scaling up has passed its ordinal. If that became a member's again, the highest would be removed.
-        record = _passing(holder, successor)
+        record = passing(holder.record, [successor.ordinal])
     ended = save_turn(snapshot, group, None, record)
     return act(group.id, *retired, ended, turn_ends(snapshot, group, turn, "Superseded"))
 
