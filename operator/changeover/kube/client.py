@@ -26,7 +26,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=30)
 _GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 _MAX_RETRY_AFTER_SECONDS = 30
 _ATTEMPTS = 4
-_PAGE = 500
+_PAGE = 250
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _METHODS = {
     "get": "GET",

@@ -1,7 +1,9 @@
 """A StatefulCluster as decisions see it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pydantic import ValidationError
 
@@ -19,6 +21,7 @@ class Desired:
     """One generation of the spec."""
 
     spec: Spec
+    """Without its templates, whose models serve only to validate them."""
     template: Json
     hash: str
     claim_templates: Mapping[str, Json]
@@ -39,7 +42,12 @@ class Cluster:
     desired: Desired | None
     """None if the spec cannot be read at all."""
     problems: tuple[str, ...]
-    status: Status
+    status_text: str
+    """As JSON, which takes a tenth of the memory."""
+
+    @property
+    def status(self) -> Status:
+        return _read_status(self.status_text)
 
     @property
     def owner_reference(self) -> Json:
@@ -61,10 +69,6 @@ def read_cluster(raw: Json, previous: Cluster | None = None) -> Cluster:
         desired, problems = previous.desired, previous.problems
     else:
         desired, problems = _read_desired(raw.get("spec") or {})
-    try:
-        status = Status.model_validate(raw.get("status") or {})
-    except ValidationError:
-        status = Status()
     return Cluster(
         namespace=metadata["namespace"],
         name=metadata["name"],
@@ -76,8 +80,16 @@ def read_cluster(raw: Json, previous: Cluster | None = None) -> Cluster:
         retry=(metadata.get("annotations") or {}).get(names.RETRY, ""),
         desired=desired,
         problems=problems,
-        status=status,
+        status_text=json.dumps(raw.get("status") or {}, separators=(",", ":")),
     )
+
+
+@lru_cache(maxsize=256)
+def _read_status(text: str) -> Status:
+    try:
+        return Status.model_validate_json(text)
+    except ValidationError:
+        return Status()
 
 
 def _read_desired(raw: Json) -> tuple[Desired | None, tuple[str, ...]]:
@@ -92,6 +104,6 @@ def _read_desired(raw: Json) -> tuple[Desired | None, tuple[str, ...]]:
         (c["spec"]["resources"]["requests"], c["spec"].get("storageClassName")) for c in claims.values()
     ]
     hashed = revision_hash(template)
-    return Desired(
-        spec, template, hashed, claims, digest(hashed, spec.replacement.strategy, storage)
-    ), messages
+    goal = digest(hashed, spec.replacement.strategy, storage)
+    spec = spec.model_copy(update={"template": None, "volume_claim_templates": None})
+    return Desired(spec, template, hashed, claims, goal), messages

@@ -10,6 +10,7 @@ from changeover.api import names
 from changeover.api.names import Json
 from changeover.api.template import revision_hash, without_nulls
 from changeover.reconcile.records import ClaimRecord, Record, Turn, decode
+from changeover.reconcile.sharing import shared, shared_reference
 
 
 class Kind(StrEnum):
@@ -116,8 +117,8 @@ def identify(raw: Json, annotations: Annotations | None = None) -> dict[str, Any
         "version": metadata["resourceVersion"],
         "created": seconds(metadata.get("creationTimestamp")) or 0,
         "deleted": seconds(metadata.get("deletionTimestamp")),
-        "cluster": labels.get(names.CLUSTER),
-        "controller": controller,
+        "cluster": shared(labels.get(names.CLUSTER)),
+        "controller": controller and shared_reference(controller),
         "other_owners": tuple(owner for owner in owners if owner is not controller),
         "labels": None if controller else labels,
         "unreadable": annotations and annotations.unreadable,
@@ -140,9 +141,9 @@ def read_claim(raw: Json) -> Claim | BareClaim:
         record=record,
         turn=turn,
         bound=(raw.get("status") or {}).get("phase") == "Bound",
-        size=raw["spec"]["resources"]["requests"]["storage"],
-        storage_class=raw["spec"].get("storageClassName"),
-        node=annotations.values.get("volume.kubernetes.io/selected-node"),
+        size=shared(raw["spec"]["resources"]["requests"]["storage"]),
+        storage_class=shared(raw["spec"].get("storageClassName")),
+        node=shared(annotations.values.get("volume.kubernetes.io/selected-node")),
     )
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TypeVar
 
 from changeover.api import names
 from changeover.api.names import Json
@@ -11,13 +9,13 @@ from changeover.reconcile.identity import Identity, identity_of
 from changeover.reconcile.objects import Annotations, Kind, Object, identify, labels_of, seconds
 from changeover.reconcile.quota import Usage, usage_of
 from changeover.reconcile.records import PodRecord, Task
+from changeover.reconcile.sharing import shared
 
 CANNOT_PULL = "cannot pull the image"
 _PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
 _STARTING = {"ContainerCreating", "PodInitializing", "CrashLoopBackOff", None}
 _STEADY_SECONDS = 5
 _STEADY_AFTER_RESTART_SECONDS = 60
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,13 +71,13 @@ def read_pod(raw: Json) -> Pod:
     live = identity_of(spec, _claim_volumes(raw))
     return Pod(
         **common,
-        revision=labels_of(raw).get(names.REVISION),
+        revision=shared(labels_of(raw).get(names.REVISION)),
         record=record,
-        live=_shared(live.without_injected(record.requested) if record else live),
-        first_container=_first_own_container(spec, record),
-        usage=_shared(usage_of(spec)),
-        node=spec.get("nodeName"),
-        phase=status.get("phase", "Pending"),
+        live=shared(live.without_injected(record.requested) if record else live),
+        first_container=shared(_first_own_container(spec, record)),
+        usage=shared(usage_of(spec)),
+        node=shared(spec.get("nodeName")),
+        phase=shared(status.get("phase", "Pending")),
         ready=is_ready,
         ready_changed=ready_changed,
         never_ready=not is_ready and (started is None or ready_changed <= started + 1),
@@ -88,12 +86,6 @@ def read_pod(raw: Json) -> Pod:
         task=task,
         exits=_exits(containers, task) if task else None,
     )
-
-
-@lru_cache(maxsize=4096)
-def _shared(value: _Value) -> _Value:
-    """One copy of a value that many pods have in common."""
-    return value
 
 
 def _claim_volumes(raw: Json) -> set[str]:

@@ -5,7 +5,7 @@ and a migration.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, Literal, TypeVar
 
@@ -15,8 +15,10 @@ from changeover.api.reasons import Reason
 from changeover.api.spec import Strategy
 from changeover.reconcile.drift import Change
 from changeover.reconcile.identity import Identity
+from changeover.reconcile.sharing import shared
 
 FORMAT = 1
+_COMMON = ("template", "revision", "requested", "owners", "size", "storage_class")
 Role = Literal["check", "survey", "reown", "bind", "copy"]
 
 
@@ -153,7 +155,10 @@ def _decode(kind: type, text: str) -> Any:
     fields = json.loads(text)
     if not isinstance(fields, dict) or fields.get("format") != FORMAT:
         raise ValueError(f"not format {FORMAT}")
-    return _adapter(kind).validate_python(fields)
+    record = _adapter(kind).validate_python(fields)
+    return replace(
+        record, **{name: shared(getattr(record, name)) for name in _COMMON if hasattr(record, name)}
+    )
 
 
 @cache

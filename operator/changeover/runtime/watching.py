@@ -8,6 +8,7 @@ from typing import Any
 
 import aiohttp
 import kopf
+from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 
 from changeover.api import names
 from changeover.api.names import Json
@@ -38,6 +39,13 @@ class _NoDiffBase(kopf.DiffBaseStorage):
 
     def store(self, **_: Any) -> None:
         return None
+
+
+class _NoMemories(ResourceMemories):
+    """Kopf would keep a kilobyte for each object, and for ever if it missed the deletion."""
+
+    async def recall(self, *args: Any, **kwargs: Any) -> ResourceMemory:
+        return await super().recall(*args, **kwargs | {"ephemeral": True})
 
 
 class Watcher:
@@ -81,6 +89,7 @@ class Watcher:
         tasks = await kopf.spawn_tasks(
             registry=self._registry(),
             settings=_kopf_settings(),
+            memories=_NoMemories(),
             # Its default is made from the passwd entry, which an arbitrary UID does not have.
             identity="changeover",  # type: ignore[arg-type]
             standalone=True,
