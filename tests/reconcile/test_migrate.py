@@ -129,6 +129,14 @@ def test_a_withdrawal_waits_for_an_old_group_that_is_down_only_until_the_deadlin
     assert world.condition("Ready")["status"] == "True"
 
 
+def test_an_only_member_that_is_down_is_repaired_although_leave_has_no_peer():
+    world = migrating(lambda hook: hook.hook == "join", replicas=1)
+    world.set_state("db-0", "crash")
+    released(world).edit(user=1000, image="fixed").settle(hold=stays_down("db-0"))
+    world.now += 600
+    assert world.settle(hold=stays_down("db-0")).condition("Ready")["status"] == "True"
+
+
 def test_the_successor_is_the_peer_of_an_only_member():
     assert list(migrating(replicas=1).settle().pods()) == ["db-1"]
 

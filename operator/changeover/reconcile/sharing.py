@@ -10,7 +10,7 @@ _Value = TypeVar("_Value")
 
 def shared(value: _Value) -> _Value:
     """The value must be hashable."""
-    return _first(value)  # type: ignore[arg-type,return-value]
+    return _first(value)  # type: ignore[return-value]
 
 
 def shared_reference(owner: Json) -> Json:

@@ -45,7 +45,8 @@ class _NoMemories(ResourceMemories):
     """Kopf would keep a kilobyte for each object, and for ever if it missed the deletion."""
 
     async def recall(self, *args: Any, **kwargs: Any) -> ResourceMemory:
-        return await super().recall(*args, **kwargs | {"ephemeral": True})
+        kwargs["ephemeral"] = True
+        return await super().recall(*args, **kwargs)
 
 
 class Watcher:

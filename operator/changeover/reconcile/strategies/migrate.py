@@ -186,11 +186,21 @@ def _may_withdraw(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
     return waits.for_others(snapshot, group)
 
 
+def _can_run_leave(snapshot: Snapshot, group: ProcessGroup, successor: ProcessGroup) -> bool:
+    """Waiting for a pod to run it in that will never come would keep the old group from its repair."""
+    if (hook := snapshot.hooks.leave) is None:
+        return False
+    if hook.run_in != "Peer":
+        return bool(successor.pod and successor.pod.steady_at)
+    others = (member for member in snapshot.members if member is not group)
+    return not serves_no_one(snapshot, group) or any(
+        o.available or (o.record and o.record.served) for o in others
+    )
+
+
 def _withdraw(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: ProcessGroup) -> Outcome:
-    pod, hook = successor.pod, snapshot.hooks.leave
     has_left = successor.record is not None and successor.record.departed == "Left"
-    # A hook that runs in the successor itself has nowhere to run if that never started.
-    if not has_left and hook and (hook.run_in == "Peer" or (pod and pod.steady_at)):
+    if not has_left and _can_run_leave(snapshot, group, successor):
         wait = (_may_withdraw(snapshot, group) if successor.available else None) or hooks.leave(
             snapshot, successor
         )
