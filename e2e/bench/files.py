@@ -28,13 +28,15 @@ def measure(options: Options) -> Iterator[Row]:
     progress(f"reowning {count} files")
     with tempfile.TemporaryDirectory() as top, closing(Sandbox(Path(top), Path(top, "applets"))) as box:
         run(busybox(), "--install", "-s", box.directory("applets"))
-        small, large = _tree(box, "small", count // 10), _tree(box, "large", count)
+        large = _tree(box, "large", count)
         ours, theirs = [], []
         for _ in range(_REPEATS):
             ours.append(_timed(lambda: _finish(_reown(box, large), large)))
             theirs.append(_timed(lambda: run("chown", "-R", "1000:1000", large)))
         # Not in the timed runs: looking at the processes takes the processor from them.
-        few, many = (_peak_mib(_reown(box, tree), tree) for tree in (small, large))
+        # Memory grows until the names fill one command line of chown, which both trees do.
+        trees = (large, _tree(box, "giant", count * 5))
+        few, many = (_peak_mib(_reown(box, tree), tree) for tree in trees)
     seconds, plain = statistics.median(ours), statistics.median(theirs)
     yield Row(
         f"Reown of {count:,} files",
@@ -43,7 +45,7 @@ def measure(options: Options) -> Iterator[Row]:
         verdict(seconds <= 3 * plain, f"{seconds / plain:.2f}x"),
     )
     yield Row(
-        f"Reown's largest process, {count // 10:,} → {count:,} files",
+        f"Reown's largest process, {count:,} → {count * 5:,} files",
         {Who.OPERATOR: f"{few:.1f} → {many:.1f} MiB"},
         f"constant (within {_NOISE:g}x)",
         verdict(many <= _NOISE * few, f"{many / few:.2f}x"),
