@@ -98,6 +98,7 @@ class Wait:
 
 
 Outcome = Act | Wait
+CHECK_UNDER_WAY = Wait(Reason.CHECKING, "a check is under way")
 
 
 def act(group: str | None, *actions: Action, confirm: bool = False) -> Act:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from changeover.api.reasons import Reason
-from changeover.reconcile.actions import Wait
+from changeover.reconcile.actions import CHECK_UNDER_WAY, Wait
 from changeover.reconcile.questions import Answer, Question
 from changeover.reconcile.snapshot import Snapshot
 
@@ -28,7 +29,7 @@ def consult(
             return Wait(*refused, group, until=answer.retry_at)
         return Wait(*refused, group, asks=(question,))
     if answer is None or snapshot.now - answer.at > valid_for:
-        return Wait(Reason.CHECKING, "a check is under way", group, asks=(question,))
+        return replace(CHECK_UNDER_WAY, group=group, asks=(question,))
     return answer
 
 

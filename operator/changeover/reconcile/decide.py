@@ -52,8 +52,8 @@ def grounds_of(snapshot: Snapshot, decision: Decision) -> set[tuple[Kind, str]]:
     Of the other claims only the records matter, and nobody but the operator writes those.
     """
     touched = {act.group for act in decision.acts if act.confirm}
-    successors = {g.turn.successor for g in snapshot.flying if g.id in touched and g.turn}
-    groups = [group for group in snapshot.groups if group.id in touched or group.ordinal in successors]
+    groups = [group for group in snapshot.groups if group.id in touched]
+    groups += [successor for group in groups if (successor := snapshot.successor_of(group))]
     pods = [*(pod.name for pod in snapshot.pods), *(group.id for group in groups)]
     claims = (claim for group in groups for claim in (*group.claims.values(), *group.staged))
     return {(Kind.POD, name) for name in pods} | {(Kind.CLAIM, claim.name) for claim in claims}

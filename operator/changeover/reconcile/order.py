@@ -59,9 +59,8 @@ def behind_those_in_flight(snapshot: Snapshot, group: ProcessGroup) -> Wait | No
 
 def _needs_the_others(snapshot: Snapshot, group: ProcessGroup) -> bool:
     """A migration ends only once the other members are up, so it must not hold up their repair."""
-    if group.turn is None or group.turn.successor is None:
+    if group.turn is None or (successor := snapshot.successor_of(group)) is None:
         return False
-    successor = next(other for other in snapshot.groups if other.ordinal == group.turn.successor)
     return successor.available or group.turn.stage != "Joining"
 
 

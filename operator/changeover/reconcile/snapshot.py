@@ -159,6 +159,12 @@ class Snapshot:
         """The last status of each group. It is only ever a hint."""
         return {group.id: group for group in self.cluster.status.process_groups or ()}
 
+    def successor_of(self, group: ProcessGroup) -> ProcessGroup | None:
+        """The group that Migrate is bringing in for this one."""
+        if group.turn is None or group.turn.successor is None:
+            return None
+        return next(other for other in self.groups if other.ordinal == group.turn.successor)
+
     def unavailable(self, excluding: ProcessGroup) -> list[ProcessGroup]:
         return [group for group in self.members if not group.available and group is not excluding]
 

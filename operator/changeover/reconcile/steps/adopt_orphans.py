@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from changeover.api import names
 from changeover.api.names import Json
-from changeover.api.reasons import Reason
-from changeover.reconcile.actions import Outcome, Patch, Wait, act
+from changeover.reconcile.actions import CHECK_UNDER_WAY, Outcome, Patch, act
 from changeover.reconcile.build.claims import claim_names, new_record
 from changeover.reconcile.names_in_use import is_adoptable, slot_of
 from changeover.reconcile.objects import BareClaim, Kind, Object, Revision
@@ -21,7 +20,7 @@ def adopt_orphans(snapshot: Snapshot) -> Iterator[Outcome]:
     if unasked := tuple(
         question for question in _unknown_names(snapshot) if question not in snapshot.answers
     ):
-        yield Wait(Reason.CHECKING, "a check is under way", asks=unasked, halts=True)
+        yield replace(CHECK_UNDER_WAY, asks=unasked, halts=True)
         return
     orphans = [found for found in snapshot.objects.values() if is_adoptable(snapshot, found)]
     for kind in (Kind.REVISION, Kind.POD, Kind.CLAIM):

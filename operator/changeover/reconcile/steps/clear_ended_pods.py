@@ -1,10 +1,11 @@
 """Deletes pods that will never run again: members that failed, and helpers that nothing waits for."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from changeover.api import names
 from changeover.api.reasons import Reason
-from changeover.reconcile.actions import Delete, Outcome, Report, Wait, act
+from changeover.reconcile.actions import CHECK_UNDER_WAY, Delete, Outcome, Report, Wait, act
 from changeover.reconcile.build.claims import annotate
 from changeover.reconcile.helper_results import call_off, result_of
 from changeover.reconcile.pod import Pod
@@ -47,8 +48,4 @@ def _collect_check(snapshot: Snapshot, pod: Pod, key: str) -> Iterator[Outcome]:
     elif result and not pod.exits:
         # The node turned it away, which says nothing about the image.
         moment = pod.created + _SHORTEST_LIFE_SECONDS
-        yield (
-            act(None, Delete(pod))
-            if moment <= snapshot.now
-            else Wait(Reason.CHECKING, "a check is under way", until=moment)
-        )
+        yield (act(None, Delete(pod)) if moment <= snapshot.now else replace(CHECK_UNDER_WAY, until=moment))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from changeover.api import names
 from changeover.api.reasons import Reason
-from changeover.reconcile.actions import Outcome, Report, Wait, act
+from changeover.reconcile.actions import CHECK_UNDER_WAY, Outcome, Report, act
 from changeover.reconcile.build.claims import annotate
 from changeover.reconcile.needs import cannot_grow, changes_class, grows_to
 from changeover.reconcile.records import encode
@@ -20,7 +20,7 @@ def expand_claims(snapshot: Snapshot) -> Iterator[Outcome]:
                 continue
             if (refusal := cannot_grow(snapshot, claim)) and snapshot.now < refusal.retry_at:
                 # It becomes a replacement, or a stall, unless the class is changed to allow it.
-                yield Wait(Reason.CHECKING, "a check is under way", until=refusal.retry_at)
+                yield replace(CHECK_UNDER_WAY, until=refusal.retry_at)
                 continue
             record = encode(replace(claim.record, size=size))
             patch = annotate(

@@ -73,7 +73,8 @@ def stage(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None
 
 
 def advance(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
-    successor = next(other for other in snapshot.groups if other.ordinal == turn.successor)
+    successor = snapshot.successor_of(group)
+    assert successor, "a turn of Migrate names one from its first write"
     if snapshot.problems:
         # A misspelt hook must not count as one that was removed.
         return Wait(Reason.WAITING_FOR_TURN, "the spec is invalid", group.id)
