@@ -113,6 +113,21 @@ def test_an_unreadable_entry_fails(box, source, destination, make):
     assert_both_fail(copy(box, source, destination), "secret")
 
 
+@pytest.mark.parametrize("reader", [user(OLD), root_with("dac_override")], ids=["old user", "root"])
+def test_what_an_interrupted_reown_left_stays_behind(box, source, destination, reader):
+    put(source / "program", OLD, OLD, 0o4755)
+    (source / "folder").mkdir()
+    put(source / "folder/.changeover-reown-modes", OLD, OLD)
+    killed = 'find() { case $* in *chown*) exit 137; esac; command find "$@"; }'
+    assert box.run("reown", "--volume", source, "--user", f"{OLD}:{NEW}", prefix=killed).status != 0
+    assert (source / ".changeover-reown-modes/u+s/program").exists()
+    put(source / ".changeover-reown-probe", 0, 0, 0o600)
+
+    assert [outcome.status for outcome in copy(box, source, destination, who=reader)] == [0, 0]
+    assert set(read(destination)) == {".", "program", "folder", "folder/.changeover-reown-modes"}
+    assert box.run("reown", "--volume", destination, "--user", f"{NEW}:{OLD}").status == 0
+
+
 def test_a_device_fails(box, source, destination):
     os.mknod(source / "device", stat.S_IFCHR | 0o644, os.makedev(1, 3))
     assert_both_fail(copy(box, source, destination), "device")

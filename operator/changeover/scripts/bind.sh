@@ -3,23 +3,23 @@
 
 . ./prelude.sh
 
-PROBE=.changeover-bind
+TRIAL=.changeover-bind
 
 main() {
     [ $# -gt 0 ] || fail "bind needs a volume"
     for directory; do
         enter "$directory"
-        try "Cannot list $volume" contents ! -path ".//$PROBE" -print -quit >"$work/found"
+        try "Cannot list $volume" contents ! -path ".//$TRIAL" -print -quit >"$work/found"
         [ ! -s "$work/found" ] || fail "The new volume $volume is not empty: it holds $(cat "$work/found")"
         try "User $(id -u) cannot write to the new volume $volume" write_and_remove
     done
 }
 
 write_and_remove() {
-    rm -f $PROBE || return
-    echo probe | cat >$PROBE
+    rm -f $TRIAL || return
+    echo probe | cat >$TRIAL
     written=$?
-    rm -f $PROBE && return $written
+    rm -f $TRIAL && return $written
 }
 
 run "$@"

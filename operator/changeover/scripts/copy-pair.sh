@@ -49,12 +49,12 @@ one_per_line() {
 }
 
 checksums() {
-    contents -type f -exec sha256sum {} + | one_per_line
+    data -type f -exec sha256sum {} + | one_per_line
 }
 
 # describe FORMAT
 describe() {
-    contents ! -type s -exec stat -c "$1" {} + | one_per_line
+    data ! -type s -exec stat -c "$1" {} + | one_per_line
 }
 
 # The type and mode, the name, and a symlink's target.

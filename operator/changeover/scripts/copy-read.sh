@@ -25,7 +25,7 @@ open_fifos() {
 archive() {
     # shellcheck disable=SC3045
     ulimit -s 32768 2>/dev/null
-    contents -prune ! -type s -print0 | xargs -0 -r -s 8000000 tar -cf - 2>"$work/tar" || {
+    data -prune ! -type s -print0 | xargs -0 -r -s 8000000 tar -cf - 2>"$work/tar" || {
         grep -v ': socket ignored$' "$work/tar" >&2
         return 1
     }

@@ -6,8 +6,9 @@ set -euf
 export LC_ALL=C
 : "${REPORT:=/dev/termination-log}" "${SCRATCH:=/scratch}"
 
-# Reown's own entries at the top of a volume start with this.
-OURS=.changeover-reown
+# Reown's own entries at the top of a volume. An interrupted run leaves them there.
+JOURNAL=.changeover-reown-modes
+PROBE=.changeover-reown-probe
 
 # PID 1 gets only the signals that it traps, and a shell runs a trap only between commands or in `wait`.
 # When PID 1 exits, the kernel ends the rest.
@@ -90,9 +91,14 @@ contents() {
     walk -mindepth 1 -path .//lost+found -type d -prune -o "$@"
 }
 
+# data EXPRESSION...: contents, without Reown's entries, which only root can read and only Reown may make.
+data() {
+    contents -path ".//$JOURNAL" -prune -o -path ".//$PROBE" -prune -o "$@"
+}
+
 # owner [UID]...: print the report line for the volume's main owner, not counting these users. The lower ID wins a tie.
 owner() {
-    contents -path ".//$OURS*" -prune -o -exec stat -c '%u %g' {} + |
+    data -exec stat -c '%u %g' {} + |
         awk -v except=" $* " -v fallback="$(stat -c '%u %g' .)" '
             function most(count,    id, best) {
                 best = ""

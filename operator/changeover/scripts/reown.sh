@@ -10,9 +10,6 @@
 
 . ./prelude.sh
 
-JOURNAL=$OURS-modes
-PROBE=$OURS-probe
-
 main() {
     changed=''
     : >"$work/journals"
