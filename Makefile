@@ -4,6 +4,8 @@ BIN := .venv/bin
 READY := .venv/.installed
 # For example: make e2e PYTEST_ARGS="--kubeconfig=kind.conf"
 PYTEST_ARGS ?=
+# uv installs no bytecode. Without a cache of it, every process that a test starts compiles its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test e2e e2e-kind faults bench lint crds constraints
 
