@@ -78,7 +78,10 @@ def test_keeps_everything_and_a_second_attempt_starts_empty(box, source, destina
         sent, written = reader.finish(), writer.finish()
         assert (sent.status, sent.report) == (0, f"owner {source} {OLD} {OLD}\n")
         assert (written.status, written.report) == (0, "")
-        assert "copied 0 of 0 MiB\nsyncing the data\nverifying: 0 of 32 files\n" in written.output
+        # A phase that lasts is printed again, so other lines may come between these.
+        printed = iter(written.output.splitlines())
+        for line in ("copied 0 of 0 MiB", "syncing the data", "verifying: 0 of 32 files"):
+            assert line in printed
         assert_copied(source, destination)
         assert read(destination / "lost+found") == recovered
         put(destination / "read-only/leftover", NEW, NEW)
@@ -191,6 +194,32 @@ def test_when_one_side_is_killed_the_other_fails(box, source, destination, victi
     survivor = helpers.popitem()[1].finish()
     assert survivor.status != 0
     assert survivor.report
+
+
+def pausing_before(word, box):
+    """Shell text that holds a side just before it says this word, until the file `go` exists."""
+    pause = f": >{box.scratch}/paused; until [ -e {box.scratch}/go ]; do sleep 0.01; done"
+    return f'echo() {{ [ "$*" != {word} ] || {{ {pause}; }}; command echo "$@"; }}'
+
+
+def test_the_reader_reports_the_cause_when_the_writer_fails_before_its_last_word(box, source, destination):
+    put(source / "file", OLD, OLD)
+    failing = f"sync() {{ until [ -e {box.scratch}/paused ]; do sleep 0.01; done; echo I/O error >&2; }}"
+    reader = start_reader(box, source, prefix=pausing_before("end", box))
+    written = start_writer(box, destination, prefix=failing).finish()
+    (box.scratch / "go").touch()
+    assert_both_fail([reader.finish(), written], "I/O error")
+
+
+def test_the_writer_says_so_when_the_reader_is_killed_before_the_verdict(box, source, destination):
+    put(source / "file", OLD, OLD)
+    reader = start_reader(box, source)
+    writer = start_writer(box, destination, prefix=pausing_before("verified", box))
+    wait_until((box.scratch / "paused").exists)
+    reader.signal(signal.SIGKILL)
+    reader.finish()
+    (box.scratch / "go").touch()
+    assert_both_fail([writer.finish()], "The reader stopped")
 
 
 def test_gives_up_when_the_other_side_never_starts(box, source, destination):

@@ -41,6 +41,11 @@ fail() {
     exit 1
 }
 
+# say WORD: to the other side. If that has gone, the broken pipe ends only this subshell, so the cause is reported.
+say() (
+    echo "$1"
+)
+
 # Puts each entry on one line, with backslashes and newlines escaped as `printf %b` reads them.
 one_per_line() {
     sed 's/\\/&&/g' | awk '

@@ -32,7 +32,7 @@ archive() {
 }
 
 fingerprint() {
-    checksums && attributes && [ ! -s "$work/errors" ] && echo end
+    checksums && attributes && [ ! -s "$work/errors" ] && say end
 }
 
 run "$@"

@@ -41,7 +41,7 @@ main() {
     try "The copy in $volume differs from the old volume" compare
 
     kill $ticker
-    echo verified >&6
+    say verified >&6 || fail "The reader stopped before it heard that the copy to $volume is verified"
     echo "verified $(cat "$work/files") files, $(cat "$work/size") MiB"
 }
 
