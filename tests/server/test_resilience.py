@@ -6,6 +6,7 @@ import pytest
 
 from e2e.lab.cluster import Cluster, manifest
 from e2e.lab.endpoints import Endpoints
+from e2e.lab.throttle import throttled
 from e2e.lab.waiting import wait_until
 
 REQUESTS = "changeover_api_requests_total"
@@ -49,28 +50,12 @@ def test_a_replacement_finishes_although_the_server_throttles(lab, namespace, op
     operator.start(replace=True, args=endpoints.args)
     cluster = Cluster.create(namespace, manifest(replicas=2)).wait_ready()
     window = observer.window("db")
-    # With no share of its own, the operator gets one request at a time, and 429 for the others.
-    limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
-    account = {"namespace": namespace.name, "name": operator.user.rpartition(":")[2]}
-    everything = {"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"]}
-    rule = {
-        "subjects": [{"kind": "ServiceAccount", "serviceAccount": account}],
-        "resourceRules": [everything],
-    }
-    specs = {
-        "PriorityLevelConfiguration": {"type": "Limited", "limited": limited},
-        "FlowSchema": {"priorityLevelConfiguration": {"name": namespace.name}, "rules": [rule]},
-    }
-    for kind, spec in specs.items():
-        version, metadata = "flowcontrol.apiserver.k8s.io/v1", {"name": namespace.name}
-        lab.client.create({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec})
-    wait_until(lambda: lab.client.get("FlowSchema", namespace.name)["status"]["conditions"], "the throttle")
 
-    cluster.set_user(2000)
-    wait_until(lambda: endpoints.total(REQUESTS, code="429") >= 5, "requests to be throttled")
-    assert endpoints.probe("/healthz") == 200
-    for kind in specs:
-        lab.client.delete(kind, namespace.name)
+    with throttled(lab.client, operator.user, operator.kubeconfig):
+        cluster.set_user(2000)
+        wait_until(lambda: endpoints.total(REQUESTS, code="429") >= 5, "requests to be throttled")
+        assert endpoints.probe("/healthz") == 200
+        assert cluster.users() == [1000] * 2
 
     assert cluster.wait_ready(120).users() == [2000] * 2
     window.assert_never_two_down()
