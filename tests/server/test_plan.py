@@ -2,6 +2,7 @@
 
 import json
 
+from changeover.cli.planning.inquiry import Inquiry
 from e2e.lab.behaviour import UNREADY
 from e2e.lab.cluster import Cluster, manifest
 from tests.cli.live import (
@@ -178,3 +179,22 @@ def test_all_namespaces(lab, namespace):
     with lab.namespace() as other:
         found = changeover(other, "plan", "-A", "-ojson").data["clusters"]
     assert (namespace.name, "db") in [(each["namespace"], each["name"]) for each in found]
+
+
+def test_a_namespace_that_is_deleted_meanwhile_is_left_out(lab, namespace, monkeypatch):
+    namespace.create(manifest())
+    with lab.namespace("doomed") as doomed:
+        doomed.create(manifest())
+
+        async def after_the_deletion(inquiry, plan=Inquiry.plan):
+            if doomed.find("Namespace", doomed.name):
+                doomed.delete("Namespace", doomed.name)
+                doomed.wait_until(lambda: not doomed.find("Namespace", doomed.name), "the namespace to go")
+            return await plan(inquiry)
+
+        monkeypatch.setattr(Inquiry, "plan", after_the_deletion)
+        found = changeover(namespace, "plan", "-A", "-ojson").data["clusters"]
+
+    planned = {each["namespace"] for each in found}
+    assert namespace.name in planned
+    assert doomed.name not in planned

@@ -9,6 +9,7 @@ from changeover.cli.manifests.reader import Manifest, read_manifests
 from changeover.cli.planning.applied import as_if_applied
 from changeover.cli.planning.inquiry import Inquiry, Plan
 from changeover.kube.client import Api
+from changeover.kube.errors import ApiError
 from changeover.kube.resources import CLUSTERS
 
 
@@ -50,8 +51,15 @@ async def plan_live(api: Api, namespace: str | None, name: str | None, helper_im
         clusters = (
             [each async for each in api.items(CLUSTERS, namespace)] if await crd_is_installed(api) else []
         )
-    return [
-        await Inquiry(api, cluster, helper_image).plan()
-        for cluster in clusters
-        if "deletionTimestamp" not in cluster["metadata"]
-    ]
+    plans = []
+    for cluster in clusters:
+        metadata = cluster["metadata"]
+        if "deletionTimestamp" in metadata:
+            continue
+        try:
+            plans.append(await Inquiry(api, cluster, helper_image).plan())
+        except ApiError:
+            # A cluster that has gone since the list must not cost the others their plans.
+            if name or await api.get(CLUSTERS, metadata["namespace"], metadata["name"]):
+                raise
+    return plans
