@@ -15,6 +15,9 @@ PATIENCE = 300
 
 def start(namespace, operator, objects):
     operator.start(replace=True)
+    # With the default of one second, a stall of a busy machine elects another leader, and changes the order.
+    (container,) = objects[-1]["spec"]["template"]["spec"]["containers"]
+    container.setdefault("env", []).append({"name": "ETCD_ELECTION_TIMEOUT", "value": "5000"})
     etcd = Etcd.apply(namespace, objects).wait_ready(PATIENCE)
     # By ordinal alone, this one would go first.
     etcd.elect("etcd-2")

@@ -2,12 +2,14 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
 from e2e.lab.client import Json
 from e2e.lab.cluster import Cluster
+from e2e.lab.errors import LabError
 from e2e.lab.namespace import Namespace
 from e2e.lab.waiting import wait_until
 from e2e.workloads.example import apply_example, file_owners, load_example
@@ -58,7 +60,9 @@ class Etcd(Cluster):
 
         def leads() -> bool:
             if (leader := self.leader()) != pod:
-                self.namespace.exec(leader, "etcdctl", "move-leader", f"{member:x}")
+                # It fails if the leader has changed meanwhile.
+                with suppress(LabError):
+                    self.namespace.exec(leader, "etcdctl", "move-leader", f"{member:x}")
             return leader == pod
 
         wait_until(leads, f"{pod} to lead")
