@@ -65,7 +65,12 @@ def logged(home, msg, **fields):
     """The replicas' log lines that have this message and these fields."""
     texts = [home.logs(pod["metadata"]["name"]) for pod in operator_pods(home)]
     lines = [json.loads(line) for text in texts for line in text.splitlines()]
+    lines.sort(key=lambda line: line["ts"])
     return [line for line in lines if {"msg": msg, **fields}.items() <= line.items()]
+
+
+def wait_until_both_replicas_see(home, *, flag):
+    wait_until(lambda: len(logged(home, "Setting changed", setting=FLAG, new=flag)) == 2, f"{FLAG}={flag}")
 
 
 def plan_output(home):
@@ -123,10 +128,9 @@ def test_a_tenant_installs_it_and_moves_etcd_to_a_new_user(lab, home, namespace,
     release.upgrade(f"{FLAG}=true", "plan.hooks={pre-upgrade}")
     assert all(f"etcd-{ordinal}" in plan_output(home) for ordinal in range(3))
     (first,) = wait_until(window.deleted, "the first group to go down", PATIENCE)
+    wait_until_both_replicas_see(home, flag=True)
     release.upgrade(f"{FLAG}=false", "plan.enabled=false")
-    wait_until(
-        lambda: len(logged(home, "Setting changed", setting=FLAG, new=False)) == 2, "both replicas to see it"
-    )
+    wait_until_both_replicas_see(home, flag=False)
     etcd.patch(replacement={"hooks": {"healthy": healthy}})
     etcd.wait_stalled("ReplacementDisabled", PATIENCE)
     assert window.deleted() == [first]

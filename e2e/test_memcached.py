@@ -1,7 +1,12 @@
 """examples/memcached: a cluster with no claims changes its user by new pods alone."""
 
+import pytest
+
 from e2e.workloads import memcached
 from e2e.workloads.example import apply_example
+
+# The first test to need the Debian image builds it.
+pytestmark = pytest.mark.timeout(1200)
 
 
 def test_a_cluster_without_claims_is_replaced_with_no_helper(lab, namespace, operator, observer):

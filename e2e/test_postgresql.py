@@ -6,6 +6,9 @@ from e2e.lab.errors import LabError
 from e2e.workloads import postgresql
 from e2e.workloads.example import apply_example, file_owners
 
+# The first test to need the Debian image builds it.
+pytestmark = pytest.mark.timeout(1200)
+
 
 @pytest.fixture(autouse=True)
 def running_operator(lab, operator):

@@ -9,6 +9,8 @@ from e2e.lab.observer import CLUSTER, HELPER
 from e2e.lab.waiting import wait_until
 
 _ATTEMPTS = 10
+BUDGET_PATIENCE = 180
+"""A budget can count an evicted pod for two minutes, if its name is back before the controller has looked."""
 
 
 def ids(value: int | None) -> Json:

@@ -97,7 +97,17 @@ class Namespace(Client):
         granted = self.send("POST", self.path("ServiceAccount", f"{name}/token"), json=request).json()
         path = self.kubeconfig.with_name(f"{self.name}-{name}.conf")
         write_kubeconfig(path, self.cluster, granted["status"]["token"])
-        return User(f"system:serviceaccount:{self.name}:{name}", path)
+        user = User(f"system:serviceaccount:{self.name}:{name}", path)
+        if cluster_role == "cluster-admin":
+            self.wait_allowed(user, "create", "pods")
+        return user
+
+    def wait_allowed(self, user: User, verb: str, resource: str) -> None:
+        """The API server authorises from a cache, which learns of a new binding a moment later."""
+        what = {"namespace": self.name, "verb": verb, "resource": resource}
+        spec = {"user": user.name, "resourceAttributes": what}
+        review = {"kind": "SubjectAccessReview", "metadata": {}, "spec": spec}
+        wait_until(lambda: self.create(review)["status"]["allowed"], f"the role of {user.name} to apply")
 
     def discard(self) -> None:
         with suppress(NotFound):

@@ -35,6 +35,7 @@ spec:
             exec:
               command: [test, -e, /run/journal/ready]
             periodSeconds: 1
+            timeoutSeconds: 10
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: run, mountPath: /run/journal}

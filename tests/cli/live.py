@@ -84,16 +84,7 @@ def user_who_may(namespace, *rules):
     namespace.create(role | {"rules": allowed})
     user = namespace.add_user("limited", cluster_role=name)
     verb, resource = (words.split()[0] for words in rules[0])
-    review = {
-        "apiVersion": "authorization.k8s.io/v1",
-        "kind": "SubjectAccessReview",
-        "metadata": {},
-        "spec": {
-            "user": user.name,
-            "resourceAttributes": {"namespace": namespace.name, "verb": verb, "resource": resource},
-        },
-    }
-    namespace.wait_until(lambda: namespace.create(review)["status"]["allowed"], "the role to apply")
+    namespace.wait_allowed(user, verb, resource)
     return user
 
 

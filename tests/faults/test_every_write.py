@@ -18,7 +18,7 @@ from tests.faults.rollouts import ROLLOUTS, end_state
 STATUS = "statefulclusters/status"
 BATCH = 20
 PATIENCE = 600
-QUICK_POINTS = 3
+QUICK_STEPS = 2
 
 
 class Saboteur:
@@ -144,4 +144,9 @@ def test_every_write(survive, record_property, rollout, fault):
     ("rollout", "fault"), [("Reown", "killed"), ("Copy", "reply lost"), ("Migrate", "killed")]
 )
 def test_a_sample_of_writes(survive, rollout, fault):
-    assert survive(rollout, fault, choose=lambda points: random.Random(1).sample(points, QUICK_POINTS))
+    def sample(points):
+        """The same on every machine, although the number of status writes is not."""
+        steps = [point for point in points if point[0] == "step"]
+        return [*random.Random(1).sample(steps, QUICK_STEPS), ("status", 1)]
+
+    assert survive(rollout, fault, choose=sample)

@@ -1,11 +1,12 @@
 """The API server answers 409, 429 or 500: the rollout still ends, and the operator does not hammer it."""
 
 import random
+import threading
 
 import pytest
 
 from changeover.kube.client import MAX_IN_FLIGHT
-from e2e.lab.proxy import Delay, Refuse
+from e2e.lab.proxy import Delay, Hold, Refuse
 from tests.faults.rollouts import PATIENCE, ROLLOUTS, roll_out, slow_but
 
 
@@ -86,13 +87,17 @@ def test_retry_after_is_honoured(operator, proxy, trial, verb, resource):
 def test_requests_in_flight_are_bounded(namespace, operator, proxy):
     # Each cluster begins with several reads at once, so together they ask for more than the bound.
     clusters = [ROLLOUTS["restart"].create(namespace, f"db{n}", replicas=0) for n in range(MAX_IN_FLIGHT)]
-    counts = []
+    counts, crowded = [], threading.Event()
 
     def count(call):
         if not is_work(call) or not any(earlier.verb == "WATCH" for earlier in proxy.calls):
             return None
         counts.append(sum(map(is_work, proxy.in_flight)))
-        return Delay(0.1) if call.name else None
+        if counts[-1] > MAX_IN_FLIGHT // 2:
+            crowded.set()
+        if not call.name:
+            return None
+        return Delay(0.1) if crowded.is_set() else Hold(crowded)
 
     proxy.on_request = count
     operator.start()

@@ -83,6 +83,7 @@ def test_a_live_read_comes_before_each_try_of_the_leave_hook(lab, namespace, ope
     proxy.on_reply = lambda call: Drop() if call.command[:1] == ["leave"] else None
     run.begin()
     wait_until(leaves, "the first try", PATIENCE)
+    wait_until(lambda: run.cluster.group(2)["available"], "the status to catch up", PATIENCE)
     proxy.on_event = lambda watch, event: Drop()
     lab.flip(namespace, "db-2", UNREADY)
     wait_until(lambda: not is_ready(namespace.get("Pod", "db-2")), "the successor to be unready")

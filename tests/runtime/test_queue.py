@@ -73,7 +73,10 @@ async def lose_the_worker(_):
 async def ignore_the_timeout(_):
     with suppress(asyncio.CancelledError):
         await hang()
-    await hang()
+    # The timeout and the end of the test can arrive as one cancellation.
+    if asyncio.current_task().cancelling() == 1:
+        await hang()
+    raise asyncio.CancelledError
 
 
 @pytest.mark.parametrize(

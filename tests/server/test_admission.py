@@ -38,6 +38,7 @@ def test_guarantee_7_admission_causes_no_loop_and_an_image_change_is_only_a_rest
         assert not window.helpers()
         assert [line["reason"] for line in flag_off.lines("Restart process group")] == ["TemplateChanged"] * 2
         lose(namespace, "db-0")
+        namespace.wait_ready("db-0")
         cluster.wait_ready()
         flag_off.assert_at_rest(cluster)
 
@@ -91,6 +92,7 @@ def test_admission_that_arrives_later_causes_no_replacement(namespace, flag_on, 
 
     with mutating(namespace, OVERRIDE_FS_GROUP):
         assert lose(namespace, "db-0")["spec"]["securityContext"]["fsGroup"] == 1337
+        namespace.wait_ready("db-0")
         flag_on.assert_at_rest(cluster.wait_ready())
         cluster.set_image("localhost/busybox:2")
         cluster.wait_ready()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.lab.cluster import Cluster, manifest
+from e2e.lab.cluster import BUDGET_PATIENCE, Cluster, manifest
 
 
 def set_budget(namespace, name, **limit):
@@ -41,7 +41,7 @@ def test_guarantee_1_a_budget_holds_the_rollout_until_it_allows_one(
     window.assert_no_pod_touched()
     assert not flag_on.lines("Replace process group")
     set_budget(namespace, "quorum", **{field: loose})
-    assert cluster.wait_ready().users() == [2000, 2000]
+    assert cluster.wait_ready(BUDGET_PATIENCE).users() == [2000, 2000]
     window.assert_guarantees()
     assert len(flag_on.lines("Replace process group")) == 2
 

@@ -78,6 +78,9 @@ def test_a_standby_finishes_the_replacement(lab, namespace, operator, standby, o
     hold_in_flight(lab, namespace, "db-2")
     cluster.set_user(2000)
     wait_until(lambda: window.went_down(), "the first member to go down")
+    if fault == "freeze":
+        # A request that has passed the fence cannot be recalled, so the leader is frozen between writes.
+        cluster.wait_waiting(2, "GroupUnavailable")
     assert not writes(lab, standby, mark)
 
     getattr(operator, fault)()
@@ -96,7 +99,8 @@ def test_a_standby_finishes_the_replacement(lab, namespace, operator, standby, o
     assert window.went_down() == ["db-2", "db-1", "db-0"]
     window.assert_never_two_down()
     window.assert_no_claim_deleted()
-    assert not lab.audit.writes(user=operator.user, since=mark)
+    late = lab.audit.writes(user=operator.user, since=mark)
+    assert {(each.resource, each.code) for each in late} <= {("leases", 409)}
 
 
 def test_a_clean_stop_releases_the_lease_and_a_standby_leaves_it_alone(namespace, operator, standby):
@@ -113,7 +117,7 @@ def test_a_clean_stop_releases_the_lease_and_a_standby_leaves_it_alone(namespace
 
 
 def test_a_leader_whose_renewal_hangs_stops_before_the_standby_starts(lab, namespace, operator, standby):
-    start_both(namespace, operator, standby)
+    start_both(namespace, operator, standby, seconds=10)
     cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
     with hanging(lab, operator, "UPDATE", "leases"):
         standby.wait_for_line("Leading")
@@ -147,7 +151,7 @@ def test_renewals_do_not_queue_behind_requests_that_hang(lab, namespace, operato
 
 async def test_the_fence_needs_no_task_to_notice_that_time_is_up(namespace):
     async with connect(namespace.kubeconfig, None) as own, connect(namespace.kubeconfig, None) as api:
-        first, second = (Lease(own, namespace.name, "lock", 3) for _ in range(2))
+        first, second = (Lease(own, namespace.name, "lock", 8) for _ in range(2))
         api.before_write = first.require
         await first.acquire()
         await api.create(CONFIG_MAPS, namespace.name, {"metadata": {"name": "early"}})

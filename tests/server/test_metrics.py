@@ -71,7 +71,8 @@ def test_prometheus_has_every_metric_and_label_that_the_alerts_and_the_dashboard
             assert names, query
             labels = set()
             for name in names:
-                series = prometheus.query(name)
+                # One scrape that times out would hide the series from a plain query.
+                series = prometheus.query(f"last_over_time({name}[5m])")
                 assert series, f"{name} does not exist"
                 labels |= series[0]["metric"].keys()
             grouped = re.findall(r"\w+", " ".join(re.findall(r"\b(?:by|on) \((.*?)\)", query)))

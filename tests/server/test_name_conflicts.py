@@ -103,6 +103,7 @@ def test_a_statefulset_of_the_same_name_stalls_the_cluster(namespace, flag_on, o
     cluster = Cluster.create(namespace, manifest(replicas=2))
 
     assert "changeover adopt" in cluster.wait_stalled("StatefulSetExists")
+    flag_on.catch_up()
     assert {each.resource for each in flag_on.writes()} == {"statefulclusters/status", "events"}
     namespace.delete("StatefulSet", "db", propagationPolicy="Orphan")
     assert cluster.wait_ready().pods()["db-0"]["metadata"]["uid"] == pod["metadata"]["uid"]

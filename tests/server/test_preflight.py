@@ -25,6 +25,14 @@ def set_quota(namespace, hard, used):
     namespace.wait_until(lambda: namespace.get("ResourceQuota", "room")["status"] == expected, "the quota")
 
 
+def wait_over_quota(cluster, reason=None):
+    """Admission reads quotas from a cache, so its first refusal may say that their status is unknown."""
+    cluster.namespace.wait_until(
+        lambda: "exceeded quota" in cluster.wait_for("Stalled", reason=reason)["message"],
+        "the quota's refusal",
+    )
+
+
 def with_memory(spec, amount):
     spec["template"]["spec"]["containers"][0]["resources"] = {"requests": {"memory": amount}}
 
@@ -127,7 +135,7 @@ def test_a_full_quota_that_leaves_no_room_to_try_the_helper_image_stalls(namespa
 
     cluster.set_user(2000)
 
-    assert "exceeded quota" in cluster.wait_for("Stalled")["message"]
+    wait_over_quota(cluster)
     window.assert_no_pod_touched()
     namespace.delete("ResourceQuota", "room")
     assert cluster.wait_ready().users() == [2000]
@@ -142,7 +150,7 @@ def test_guarantee_5_a_quota_that_the_new_pod_would_exceed(namespace, flag_on, o
 
     cluster.edit(lambda spec: with_memory(spec, "200Mi"))
 
-    assert "exceeded quota" in cluster.wait_stalled("PreflightFailed")
+    wait_over_quota(cluster, "PreflightFailed")
     window.assert_no_pod_touched()
     namespace.patch("ResourceQuota", "room", {"spec": {"hard": {"requests.memory": "200Mi"}}})
     cluster.wait_ready()
@@ -156,7 +164,7 @@ def test_guarantee_5_a_quota_with_no_room_for_the_copy(namespace, flag_on, obser
 
     cluster.set_user(2000)
 
-    assert "exceeded quota" in cluster.wait_stalled("PreflightFailed")
+    wait_over_quota(cluster, "PreflightFailed")
     window.assert_no_pod_touched()
     namespace.delete("ResourceQuota", "room")
     assert cluster.wait_ready().users() == [2000]

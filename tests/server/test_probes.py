@@ -10,7 +10,7 @@ from e2e.lab.waiting import wait_until
 
 
 def test_leader_and_standby_are_ready_unless_they_could_not_work(namespace, operator):
-    args = ["--lease", "lock", "--lease-seconds", "4", "--operator-namespace", namespace.name]
+    args = ["--lease", "lock", "--lease-seconds", "10", "--operator-namespace", namespace.name]
     first, second = Endpoints(), Endpoints()
     with closing(Operator(namespace)) as standby:
         operator.start(args=[*args, *first.args]).wait_for_line("Leading")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from e2e.lab.cluster import Cluster, manifest
+from e2e.lab.cluster import BUDGET_PATIENCE, Cluster, manifest
 from tests.cli.live import (
     DELETE_CLAIMS,
     changeover,
@@ -61,7 +61,7 @@ def test_there_and_back_twice_restarts_only_for_the_replacement(namespace, opera
     assert uids(namespace) == before
 
     namespace.apply(manifest(user=2000))
-    cluster.wait_ready()
+    cluster.wait_ready(BUDGET_PATIENCE)
     replaced = uids(namespace)
     operator.stop()
     changeover(namespace, "release", "db", "--yes")
@@ -76,6 +76,7 @@ def test_there_and_back_twice_restarts_only_for_the_replacement(namespace, opera
     namespace.wait_until(
         lambda: namespace.get("PodDisruptionBudget", "db")["status"]["disruptionsAllowed"] == 1,
         "the budget to allow a disruption",
+        BUDGET_PATIENCE,
     )
     assert "already" in changeover(namespace, "release", "db").out
 
