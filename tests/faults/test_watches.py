@@ -19,6 +19,15 @@ def evictions(proxy):
     return [call.name for call in proxy.writes() if call.resource == "pods/eviction"]
 
 
+def wait_for_first_resync(proxy):
+    """It comes soon after the start whatever the period, and wakes every cluster. StatefulSets come last."""
+    wait_until(
+        lambda: [c for c in proxy.calls if (c.resource, c.name) == ("statefulsets", "") and c.applied],
+        "the first resync",
+        PATIENCE,
+    )
+
+
 def test_a_live_read_before_the_eviction_finds_what_the_watch_kept_back(
     lab, namespace, operator, proxy, trial
 ):
@@ -91,6 +100,35 @@ def test_a_live_read_comes_before_each_try_of_the_leave_hook(lab, namespace, ope
 
     wait_until(lambda: leaves()[1:] or not run.cluster.group(2)["available"], "the next decision", PATIENCE)
     assert len(leaves()) == 1
+
+
+@pytest.mark.parametrize(
+    ("edit", "shows"),
+    [
+        ({"spec": {"revisionHistoryLimit": 7}}, {"observedGeneration": 4}),
+        ({"metadata": {"labels": {"stage": "first"}}}, {"replacementsEnabled": True}),
+    ],
+    ids=["spec", "label"],
+)
+def test_an_edit_that_is_first_seen_in_the_reply_to_a_status_write_is_acted_on(
+    operator, proxy, trial, edit, shows
+):
+    operator.start(replace=True, args=(*NO_RESYNC, "--replacement-selector", "stage=first"))
+    wait_for_first_resync(proxy)
+    run, gate = trial("Keep"), threading.Event()
+    run.begin()
+    run.cluster.wait_stalled("ReplacementDisabled", PATIENCE)
+    proxy.on_request = lambda call: Hold(gate) if call.is_write else None
+    mark = len(proxy.calls)
+    run.cluster.patch(revisionHistoryLimit=5)
+    assert wait_until(lambda: proxy.writes(mark), "a write", PATIENCE)[0].resource.endswith("/status")
+    # An event that comes after the reply is no news, so it is as good as lost.
+    proxy.on_event = lambda watch, event: Drop()
+
+    run.namespace.patch("StatefulCluster", "db", edit)
+    gate.set()
+
+    wait_until(lambda: shows.items() <= run.cluster.status().items(), "the edit to show", PATIENCE)
 
 
 @pytest.mark.slow

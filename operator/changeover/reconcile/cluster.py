@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from pydantic import ValidationError
@@ -59,6 +59,10 @@ class Cluster:
             "controller": True,
             "blockOwnerDeletion": True,
         }
+
+    def asks_the_same_as(self, other: "Cluster") -> bool:
+        """Whether they differ at most in their status."""
+        return replace(self, version=other.version, status_text=other.status_text) == other
 
 
 def read_cluster(raw: Json, previous: Cluster | None = None) -> Cluster:

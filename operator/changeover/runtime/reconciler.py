@@ -175,6 +175,9 @@ class Reconciler:
         except ApiError as error:
             if error.code != 404:
                 raise
+        # The reply can be the first to bring an edit. Its watch event is then no news, and wakes nothing.
+        if state.cluster and not state.cluster.asks_the_same_as(cluster):
+            self._queue.add((state.namespace, state.name))
         state.status_written_at = time.time()
         return description.until
 
