@@ -102,12 +102,15 @@ class Namespace(Client):
             self.wait_allowed(user, "create", "pods")
         return user
 
+    def allows(self, user: User, verb: str, resource: str, group: str = "") -> bool:
+        what = {"namespace": self.name, "verb": verb, "group": group, "resource": resource}
+        spec = {"user": user.name, "resourceAttributes": what}
+        review = self.create({"kind": "SubjectAccessReview", "metadata": {}, "spec": spec})
+        return bool(review["status"]["allowed"])
+
     def wait_allowed(self, user: User, verb: str, resource: str) -> None:
         """The API server authorises from a cache, which learns of a new binding a moment later."""
-        what = {"namespace": self.name, "verb": verb, "resource": resource}
-        spec = {"user": user.name, "resourceAttributes": what}
-        review = {"kind": "SubjectAccessReview", "metadata": {}, "spec": spec}
-        wait_until(lambda: self.create(review)["status"]["allowed"], f"the role of {user.name} to apply")
+        wait_until(lambda: self.allows(user, verb, resource), f"the role of {user.name} to apply")
 
     def discard(self) -> None:
         with suppress(NotFound):

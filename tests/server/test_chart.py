@@ -171,11 +171,7 @@ def test_viewers_may_read_clusters_and_editors_may_change_them_only_when_asked(l
     viewer, editor = (namespace.add_user(role, cluster_role=role) for role in ("view", "edit"))
 
     def may(user, verb):
-        what = {"namespace": namespace.name, "group": "changeover.dev", "resource": "statefulclusters"}
-        spec = {"user": user.name, "resourceAttributes": what | {"verb": verb}}
-        return lab.client.create({"kind": "SubjectAccessReview", "metadata": {}, "spec": spec})["status"][
-            "allowed"
-        ]
+        return namespace.allows(user, verb, "statefulclusters", "changeover.dev")
 
     release = Release(lab.kubeconfig, namespace.name)
     # The lab applied the CRD, so this also shows that the chart leaves another's CRD alone.
