@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 from e2e.lab.clusters.given import GivenLab, given_lab
 from e2e.lab.drivers.helm import Release, load_operator_image
-from e2e.lab.host.binaries import KUBERNETES_VERSION
 from e2e.lab.host.errors import LabError
 from e2e.lab.host.processes import REPOSITORY, run
+from e2e.lab.host.versions import KUBERNETES_VERSION
 from e2e.lab.kube.client import Client
 
 CONFIG = Path(__file__).with_name("kind.yaml")

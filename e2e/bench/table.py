@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from e2e.lab.host.binaries import KUBERNETES_VERSION
+from e2e.lab.host.versions import KUBERNETES_VERSION
 
 
 class Who(StrEnum):

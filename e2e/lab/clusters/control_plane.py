@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from e2e.lab.host.binaries import kubernetes_bin
 from e2e.lab.host.processes import ProcessSet, run
+from e2e.lab.host.versions import HAS_MUTATING_POLICIES
 from e2e.lab.kube.audit import AUDIT_LOG, AUDIT_POLICY
 from e2e.lab.kube.client import Client
 from e2e.lab.kube.kubeconfig import write_kubeconfig
@@ -15,6 +16,10 @@ from e2e.lab.kube.watch import TRANSIENT
 # etcd reads these as sockets in the working folder: no port to collide on, none open to other users.
 _ETCD, _ETCD_PEER = "unix://etcd:2379", "unix://etcd:2380"
 _USERS = ("admin", "controller-manager", "node")
+_MUTATING_POLICIES = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
 
 
 class ControlPlane:
@@ -67,8 +72,8 @@ class ControlPlane:
             "--service-account-signing-key-file=tls.key",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
-            "--feature-gates=MutatingAdmissionPolicy=true,WatchList=false",
-            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+            "--feature-gates=WatchList=false",
+            *(_MUTATING_POLICIES if HAS_MUTATING_POLICIES else ()),
             "--kubelet-preferred-address-types=InternalIP",
             "--audit-policy-file=audit-policy.json",
             f"--audit-log-path={AUDIT_LOG}",

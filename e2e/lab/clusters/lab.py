@@ -9,6 +9,7 @@ from pathlib import Path
 from e2e.lab.host.binaries import kubernetes_bin
 from e2e.lab.host.images import image_archive
 from e2e.lab.host.processes import REPOSITORY
+from e2e.lab.host.versions import HAS_VALIDATING_POLICIES
 from e2e.lab.host.waiting import wait_until
 from e2e.lab.kube.audit import AuditLog
 from e2e.lab.kube.client import Client
@@ -58,7 +59,8 @@ class Lab(ABC):
         for file in sorted((REPOSITORY / "crds").glob("*.yaml")):
             for crd in self.client.apply_yaml(file.read_text()):
                 self._wait_for_kind(crd["spec"]["names"]["kind"])
-        self.client.apply_yaml(GUARD.read_text())
+        if HAS_VALIDATING_POLICIES:
+            self.client.apply_yaml(GUARD.read_text())
 
     def _wait_for_kind(self, kind: str) -> None:
         wait_until(lambda: self.client.send("GET", self.client.path(kind)).ok, f"the server to serve {kind}")

@@ -10,9 +10,14 @@ from pathlib import Path
 from e2e.lab.host.cache import CACHE, cached, locked
 from e2e.lab.host.errors import LabError
 from e2e.lab.host.processes import python_module, run
+from e2e.lab.host.versions import HELM_VERSION, KUBERNETES_VERSION
 
-KUBERNETES_VERSION = "1.34.3"
-CONDA_PACKAGES = (f"kubernetes={KUBERNETES_VERSION}", "kubernetes-helm=4.2.0", "etcd=3.4.16", "coredns=1.8.4")
+CONDA_PACKAGES = (
+    *(f"kubernetes-{part}={KUBERNETES_VERSION}" for part in ("server", "node", "client")),
+    f"kubernetes-helm={HELM_VERSION}",
+    "etcd=3.4.16",
+    "coredns=1.8.4",
+)
 # Unpacked into the cache: installing them would start services, or displace Docker's containerd.
 UNPACKED_PACKAGES = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 

@@ -13,7 +13,9 @@ from e2e.lab.kube.kubeconfig import with_certificates_as_files
 
 Json = dict[str, Any]
 
-_DISCOVERY = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+_GROUP_LIST = "application/json;g=apidiscovery.k8s.io;v={};as=APIGroupDiscoveryList"
+# Kubernetes 1.29 has only the second.
+_DISCOVERY = {"Accept": ",".join(map(_GROUP_LIST.format, ("v2", "v2beta1")))}
 _PATCH_TYPES = {
     "merge": "merge-patch+json",
     "strategic": "strategic-merge-patch+json",

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from e2e.lab.host.cleanup import CONTAINERD_STATE
+from e2e.lab.host.versions import HAS_CRASH_BACK_OFF_LIMIT
 
 NODE_NAME = "node0"
 NODE_IP = "10.244.0.1"
@@ -45,6 +46,11 @@ _SCHEDULER = {
     "clientConnection": {"kubeconfig": "node.conf"},
     "leaderElection": {"leaderElect": False},
     "podMaxBackoffSeconds": 1,
+}
+
+_SHORT_BACK_OFF = {
+    "featureGates": {"KubeletCrashLoopBackOffMax": True},
+    "crashLoopBackOff": {"maxContainerRestartPeriod": "5s"},
 }
 
 _COREFILE = f"""
@@ -95,6 +101,5 @@ def _kubelet(folder: Path) -> dict[str, object]:
         "kubeAPIQPS": 500,
         "kubeAPIBurst": 1000,
         "syncFrequency": "10s",
-        "featureGates": {"KubeletCrashLoopBackOffMax": True},
-        "crashLoopBackOff": {"maxContainerRestartPeriod": "5s"},
+        **(_SHORT_BACK_OFF if HAS_CRASH_BACK_OFF_LIMIT else {}),
     }

@@ -4,7 +4,7 @@ import threading
 from datetime import UTC, datetime
 from itertools import count
 
-from e2e.lab.host.binaries import KUBERNETES_VERSION
+from e2e.lab.host.versions import KUBERNETES_VERSION
 from e2e.lab.kube.client import Client, Json
 from e2e.lab.kube.watch import Watch
 from e2e.lab.kube.work_queue import WorkQueue
