@@ -91,7 +91,7 @@ class ControlPlane:
         self._processes.wait_until(ready, "the API server was ready")
         client.close()
 
-    def start_controller_manager(self, *flags: str) -> None:
+    def start_controller_manager(self, *flags: str, node_lifecycle: bool = False) -> None:
         """Start it after the CRDs are in: its garbage collector looks for new kinds only every 30 s."""
         self.start(
             "kube-controller-manager",
@@ -104,7 +104,7 @@ class ControlPlane:
             "--root-ca-file=tls.crt",
             f"--flex-volume-plugin-dir={self._processes.folder}/flex",
             # Nodes that send no heartbeat, being simulated or starved, must keep their pods.
-            "--controllers=*,-node-lifecycle-controller",
+            "--controllers=*" if node_lifecycle else "--controllers=*,-node-lifecycle-controller",
             "--kube-api-qps=2000",
             "--kube-api-burst=4000",
             *flags,

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 CONTAINERD_STATE = "containerd-state"
+TASKS = f"{CONTAINERD_STATE}/io.containerd.runtime.v2.task/k8s.io"
 
 
 def container_cgroups(folder: Path) -> list[Path]:
@@ -20,7 +21,7 @@ def container_cgroups(folder: Path) -> list[Path]:
     root = Path("/sys/fs/cgroup")
     return [
         cgroup
-        for task in folder.glob(f"{CONTAINERD_STATE}/io.containerd.runtime.v2.task/k8s.io/*")
+        for task in (*folder.glob(f"{TASKS}/*"), *folder.glob(f"node*/{TASKS}/*"))
         for cgroup in (*root.glob(f"k8s.io/{task.name}"), *root.glob(f"*/k8s.io/{task.name}"))
     ]
 

@@ -10,6 +10,8 @@ from e2e.lab.kube.work_queue import WorkQueue
 PROVISIONER = "changeover.dev/lab"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 CLASSES = ("local", "hostpath", "expandable", "limited", "nochown")
+SHARED_CLASS = "shared"
+"""Every node can mount its volumes, all at once whatever the access mode, as with NFS."""
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 # The kubelet applies fsGroup to `local` volumes and leaves `hostPath` ones alone.
 _IGNORES_FS_GROUP = ("hostpath", "nochown")
@@ -26,7 +28,7 @@ class Provisioner:
     def __init__(self, client: Client, disks: Disks) -> None:
         self._client = client
         self._disks = disks
-        for name in CLASSES:
+        for name in (*CLASSES, SHARED_CLASS):
             default = {"storageclass.kubernetes.io/is-default-class": str(name == "local").lower()}
             client.apply(
                 {
@@ -89,6 +91,8 @@ class Provisioner:
         name, storage_class = f"pvc-{metadata['uid']}", spec["storageClassName"]
         path = self._disks.make(name, storage_class, _bytes(size))
         on_node = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
+        if storage_class == SHARED_CLASS:  # a `local` volume must have some affinity
+            on_node = {"key": "kubernetes.io/hostname", "operator": "Exists"}
         self._client.create(
             {
                 "apiVersion": "v1",
