@@ -7,7 +7,7 @@ PYTEST_ARGS ?=
 # uv installs no bytecode. Without a cache of it, every process that a test starts compiles its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test e2e e2e-kind faults bench lint crds constraints
+.PHONY: demo test e2e e2e-kind versions faults bench lint crds constraints
 
 demo: $(READY)
 	$(BIN)/python -m e2e.demo
@@ -22,6 +22,10 @@ e2e: $(READY)
 
 e2e-kind: $(READY)
 	$(BIN)/python -m e2e.kind
+
+# For example: make versions KUBERNETES=1.29 SLOW=1
+versions: $(READY)
+	$(BIN)/python -m e2e.versions $(KUBERNETES:%=--kubernetes=%) $(if $(SLOW),--slow) $(PYTEST_ARGS)
 
 faults: $(READY)
 	$(BIN)/pytest tests/faults -n 2
