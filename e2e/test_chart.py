@@ -234,6 +234,7 @@ def test_an_administrator_installs_it_everywhere_and_the_crd_outlives_it(tmp_pat
 
 
 @pytest.mark.real_node
+@pytest.mark.enrolled
 def test_uninstalling_refuses_while_a_change_waits_and_then_releases(lab, home, namespace):
     release = Release(tenant(home, namespace).kubeconfig, home.name)
     release.install(namespaced(lab, namespace) | {"replicas": 1})

@@ -9,6 +9,7 @@ from e2e.lab.host.errors import LabError
 from e2e.lab.observer.pods import claims_of, role_of
 from e2e.workloads.restricted import AWKWARD, PATIENCE, SLOW_HELPERS, Restricted
 
+pytestmark = pytest.mark.enrolled
 BALLAST = f"{AWKWARD}yes | head -c 30000000 >ballast"
 HELPER = "localhost/helper:1"
 

@@ -81,6 +81,7 @@ def changes(cluster):
         pytest.param("RollingUpdate", "Reown", marks=slow),
     ],
 )
+@pytest.mark.enrolled(unless="template")
 def test_another_user_is_a_replacement_that_waits_for_the_flag_and_can_be_reverted(
     namespace, operator, observer, kind, strategy
 ):
@@ -144,6 +145,7 @@ def test_removing_run_as_user_hands_the_files_to_the_images_user(namespace, oper
 
 @slow
 @pytest.mark.parametrize("kind", ["template", "StatefulSet", "Recreate"])
+@pytest.mark.enrolled(unless="template")
 def test_an_image_that_cannot_be_pulled_takes_no_member_down_until_it_appears(
     lab, namespace, operator, observer, kind
 ):
@@ -163,6 +165,7 @@ def test_an_image_that_cannot_be_pulled_takes_no_member_down_until_it_appears(
 
 @slow
 @pytest.mark.parametrize("kind", ["template", "StatefulSet", "Recreate"])
+@pytest.mark.enrolled(unless="template")
 def test_what_the_kubelet_would_refuse_takes_no_member_down(namespace, operator, observer, kind):
     operator.start(replace=True)
     cluster = start(namespace, kind, ROOT)

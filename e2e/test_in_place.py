@@ -11,6 +11,7 @@ from e2e.lab.observer.pods import claims_of, only_inspects, role_of, user_of
 from e2e.workloads.example import file_owners
 from e2e.workloads.helm_workload import PATIENCE, WAIT, HelmWorkload, SpecHistory
 
+pytestmark = pytest.mark.enrolled
 ONE_CLAIM = {"replicas": 1, "existingClaim": "files"}
 WORKLOADS = {
     "Recreate": ONE_CLAIM | {"kind": "Deployment", "strategy": "Recreate"},

@@ -38,6 +38,7 @@ def restore(cluster, script):
 @pytest.mark.parametrize(
     ("form", "owner"), [("template", "0:0"), ("StatefulSet", "1234:1234"), ("Deployment", "0:0")]
 )
+@pytest.mark.enrolled(unless="template")
 def test_replace_gives_the_files_back_to_the_member(namespace, operator, observer, form, owner):
     operator.start(replace=True)
     cluster = start(namespace, form)
@@ -68,6 +69,7 @@ def test_copy_says_that_only_root_can_read_them(namespace, operator):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("form", ["template", "StatefulSet"])
+@pytest.mark.enrolled(unless="template")
 def test_copy_takes_files_that_the_member_can_read(namespace, operator, form):
     operator.start(replace=True)
     cluster = start(namespace, form, strategy="Copy")

@@ -17,6 +17,7 @@ def assert_rows(cluster, users, owner):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.enrolled(unless="template")
 def test_it_stalls_with_everyone_up_until_stop_all_is_set(namespace, operator, observer, form):
     operator.start(replace=True)
     cluster = Sharers(namespace, form, customise=keeping_rows).wait_ready(PATIENCE)

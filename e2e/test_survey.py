@@ -63,7 +63,8 @@ def modes(namespace, pod):
     "variant",
     [
         "template",
-        *(pytest.param(each, marks=pytest.mark.slow) for each in ("enrolled", "restricted", "new fsGroup")),
+        pytest.param("enrolled", marks=[pytest.mark.slow, pytest.mark.enrolled]),
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ("restricted", "new fsGroup")),
     ],
 )
 def test_a_revert_gives_back_the_modes_that_fs_group_widened(namespace, operator, observer, variant):

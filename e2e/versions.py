@@ -21,7 +21,11 @@ from e2e.lab.host.versions import HELM_RELEASES, KUBERNETES_RELEASES
 from e2e.lab.markers import HEADING
 
 HELM_FOR_KUBERNETES = {"1.29": "3.14", "1.30": "3.14", "1.34": "4.2"}
-SUITES = {"API server": ("tests/faults", "tests/server"), "real pods": ("e2e", "--numprocesses=4")}
+SUITES = {
+    "API server": ("tests/faults", "tests/server"),
+    "one node": ("e2e", "--ignore=e2e/several_nodes", "--numprocesses=4"),
+    "three nodes": ("e2e/several_nodes",),
+}
 _OUTCOMES = {"failure": "failed", "error": "failed", "skipped": "skipped"}
 
 
@@ -34,7 +38,7 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        """-k may leave one suite empty."""
+        """The selection may leave a suite empty."""
         return self.exit_code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
     def __str__(self) -> str:

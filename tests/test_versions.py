@@ -16,8 +16,9 @@ from e2e.lab.host.versions import HELM_VERSION, KUBERNETES_VERSION
 def test_fails_on_the_oldest():
     assert (KUBERNETES_VERSION, HELM_VERSION) == ("1.30.3", "3.14.4")
 
-@pytest.mark.enrolled
-def test_enrolled(): ...
+@pytest.mark.enrolled(unless="template")
+@pytest.mark.parametrize("form", ["template", "StatefulSet"])
+def test_either_form(form): ...
 
 @pytest.mark.enrolled
 @pytest.mark.slow
@@ -34,9 +35,9 @@ def test_it_goes_on_after_a_failure_and_counts_what_it_deselects(tmp_path, monke
     assert versions.main(["--kubernetes=1.29", "--kubernetes=1.30"]) == 1
 
     assert capsys.readouterr().out.partition("Summary\n")[2].splitlines() == [
-        "Kubernetes 1.29.4, Helm 3.14.4, suite: FAILED (pytest exited with 1), 1 failed",
+        "Kubernetes 1.29.4, Helm 3.14.4, suite: FAILED (pytest exited with 1), 1 failed, 1 passed",
         "    Deselected for these versions: 1 enrolled",
-        "Kubernetes 1.30.3, Helm 3.14.4, suite: ok, 2 passed",
+        "Kubernetes 1.30.3, Helm 3.14.4, suite: ok, 3 passed",
     ]
 
 

@@ -12,7 +12,7 @@ _MARKERS = {
     "mutating_policy": (HAS_MUTATING_POLICIES, "imitates a webhook with a policy of Kubernetes 1.34"),
     "validating_policy": (HAS_VALIDATING_POLICIES, "imitates a webhook with a policy of Kubernetes 1.30"),
     "before_policies": (not HAS_VALIDATING_POLICIES, "needs a Kubernetes older than 1.30"),
-    "helm_4": (IS_HELM_4, "needs Helm 4's server-side apply, or its --wait for custom resources"),
+    "helm_4": (IS_HELM_4, "needs Helm 4, whose --wait includes custom resources"),
 }
 _COUNTS = pytest.StashKey[Counter[str]]()
 
@@ -27,10 +27,19 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """After -m and -k, so that the counts are of tests that would have run. Each counts once."""
     for marker, (can_run, _) in _MARKERS.items():
-        if not can_run and (marked := [item for item in items if item.get_closest_marker(marker)]):
+        if not can_run and (marked := [item for item in items if _applies(marker, item)]):
             items[:] = [item for item in items if item not in marked]
             config.hook.pytest_deselected(items=marked)
             config.stash[_COUNTS][marker] = len(marked)
+
+
+def _applies(marker: str, item: pytest.Item) -> bool:
+    """`unless=VALUE` exempts each case of the test that has this value among its parameters."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return any(
+        "unless" not in mark.kwargs or mark.kwargs["unless"] not in parameters
+        for mark in item.iter_markers(marker)
+    )
 
 
 def pytest_report_collectionfinish(config: pytest.Config) -> list[str]:

@@ -10,6 +10,8 @@ from e2e.lab.observer.file_owners import assert_files_fit_their_pods
 from tests.faults.in_place import allows_live_copy, assert_arrived, assert_one_user_per_claim
 from tests.faults.test_every_write import BATCH, PATIENCE, Saboteur, _is_ready
 
+pytestmark = pytest.mark.enrolled
+
 
 class Life:
     """A workload is enrolled, goes to a new user and is released. Each stage is done for many at once."""

@@ -24,6 +24,8 @@ from tests.faults.rollouts import PATIENCE, slow_but
 from tests.faults.test_interference import LET_GO
 from tests.faults.test_watches import SHORT_RESYNC
 
+pytestmark = pytest.mark.enrolled
+
 
 @pytest.fixture
 def trial(lab, namespace, observer, operator):

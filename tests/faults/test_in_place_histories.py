@@ -18,6 +18,7 @@ from tests.faults.rollouts import PATIENCE, slow_but
 from tests.faults.test_interference import wipe_status
 from tests.faults.test_watches import NO_RESYNC
 
+pytestmark = pytest.mark.enrolled
 STEPS = 14
 
 

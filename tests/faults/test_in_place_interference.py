@@ -18,6 +18,8 @@ from tests.faults.rollouts import PATIENCE, roll_out, slow_but
 from tests.faults.test_interference import wait_for_resyncs, wipe_status
 from tests.faults.test_watches import NO_RESYNC, SHORT_RESYNC
 
+pytestmark = pytest.mark.enrolled
+
 
 @pytest.fixture
 def trial(lab, namespace, observer):

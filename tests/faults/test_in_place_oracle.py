@@ -16,6 +16,7 @@ from tests.faults import test_statefulset_oracle as oracle
 from tests.faults.rollouts import slow_but
 from tests.server.test_budgets import set_budget
 
+pytestmark = pytest.mark.enrolled
 CLAIM = "PersistentVolumeClaim"
 
 

@@ -14,6 +14,8 @@ from e2e.lab.faults.pods import lose
 from e2e.lab.observer.file_owners import assert_files_fit_their_pods
 from e2e.lab.observer.pods import image_of, role_of, words_of
 
+pytestmark = pytest.mark.mutating_policy
+
 
 @pytest.mark.parametrize(
     ("mutation", "user", "overrides"),

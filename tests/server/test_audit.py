@@ -5,6 +5,8 @@ import shlex
 import subprocess
 import sys
 
+import pytest
+
 from changeover.api.names import ROOT_REASON
 from e2e.lab.drivers.cluster import Cluster, manifest
 from tests.cli.live import aimed_at, invoke
@@ -74,6 +76,7 @@ def test_a_statefulcluster_is_reported_with_the_pods_that_wait_for_their_replace
     assert run.returncode == 1
 
 
+@pytest.mark.enrolled
 def test_the_next_commands_work(namespace, flag_off):
     def steps():
         found = invoke("audit", "-ojson", *aimed_at(namespace)).data["workloadsWithData"]

@@ -9,6 +9,7 @@ from e2e.lab.nodes.behaviour import KEEP_RUNNING, exits
 from e2e.lab.observer.pods import role_of
 from tests.cli.live import changeover, invoke, logged, markers, plan, predicted
 
+pytestmark = pytest.mark.enrolled
 WORKLOADS = {"StatefulSet": lambda: statefulset(replicas=2), "Deployment": lambda: mounting(deployment())}
 both_kinds = pytest.mark.parametrize("kind", WORKLOADS)
 

@@ -9,6 +9,8 @@ from e2e.lab.observer.pods import role_of
 from tests.cli.live import changeover, killed_after_each_write, markers, uids
 from tests.server.test_release_enrolled import release_job
 
+pytestmark = pytest.mark.enrolled
+
 
 def start(namespace):
     """The StatefulSet and the first Deployment share a name, as they do in many charts."""

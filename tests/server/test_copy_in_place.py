@@ -6,6 +6,8 @@ import yaml
 from e2e.lab.drivers.enrolled import Enrolled, claim, deployment, enrollment, mounting, statefulset
 from tests.cli.live import changeover
 
+pytestmark = pytest.mark.enrolled
+
 
 @pytest.mark.parametrize("kind", ["StatefulSet", "Deployment"])
 def test_plan_shows_a_copy_for_a_workload_that_is_enrolled_in_the_same_file(namespace, kind):

@@ -13,6 +13,8 @@ from e2e.lab.nodes.behaviour import CRASH_LOOP
 from e2e.lab.observer.pods import role_of, user_of
 from tests.cli.live import changeover, invoke, markers, uids
 
+pytestmark = pytest.mark.enrolled
+
 
 @pytest.mark.parametrize("argument", ["sts/db", "deployment.apps/db"])
 def test_enrolling_restarts_nothing_and_holds_the_next_change(namespace, flag_off, argument):

@@ -28,8 +28,12 @@ async def test_each_refusal_of_a_pod_has_its_cause(namespace):
     assert await cause_of(admin, namespace, hostname="exceeded quota: denied") is Cause.INVALID
     assert await cause_of(admin, namespace, misspelt=True) is Cause.INVALID
     assert await cause_of(admin, namespace, serviceAccountName="cannot") is Cause.ADMISSION
+
+
+@pytest.mark.validating_policy
+async def test_a_policys_own_words_do_not_change_the_cause(namespace):
     with refusing(namespace, "true", 'User "x" cannot resize: exceeded quota: q'):
-        assert await cause_of(admin, namespace) is Cause.ADMISSION
+        assert await cause_of(namespace.kubeconfig, namespace) is Cause.ADMISSION
 
 
 async def test_a_refused_exec_is_a_missing_right_although_it_brings_no_text(namespace):

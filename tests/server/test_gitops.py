@@ -40,6 +40,7 @@ def deploy(lab, namespace, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.helm_4
 def test_a_cluster_that_no_operator_has_seen_is_not_healthy(lab, namespace, deploy, operator):
     with pytest.raises(LabError, match="InProgress"):
         deploy(manifest(replicas=1), timeout="3s")
@@ -58,6 +59,7 @@ def test_a_cluster_that_no_operator_has_seen_is_not_healthy(lab, namespace, depl
     assert health(cluster)[0] == "Progressing"
 
 
+@pytest.mark.helm_4
 def test_a_stall_fails_helm_and_is_degraded(namespace, deploy, flag_off):
     cluster = deploy(manifest(replicas=1))
     cluster.set_user(2000)

@@ -6,6 +6,7 @@ from e2e.lab.drivers.enrolled import KINDS, Enrolled, deployment, markers
 from e2e.lab.nodes.behaviour import CRASH_LOOP
 from e2e.lab.observer.pods import role_of, user_of
 
+pytestmark = pytest.mark.enrolled
 every_workload = pytest.mark.parametrize("kind", KINDS)
 
 

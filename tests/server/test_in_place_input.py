@@ -25,6 +25,7 @@ def test_the_api_server_names_the_field(namespace, spec, message):
         namespace.create(body | {"spec": body["spec"] | spec}, dry_run=True)
 
 
+@pytest.mark.enrolled
 def test_a_missing_workload_is_named_and_taken_once_it_exists(namespace, flag_on):
     workload = Enrolled(namespace, "StatefulSet").enroll()
 
@@ -41,6 +42,7 @@ def test_a_missing_workload_is_named_and_taken_once_it_exists(namespace, flag_on
 
 
 @pytest.mark.parametrize("kind", ["StatefulSet", pytest.param("Recreate", marks=pytest.mark.slow)])
+@pytest.mark.enrolled
 def test_a_second_cluster_for_a_workload_is_told_of_the_first_and_changes_nothing(namespace, flag_on, kind):
     first = Enrolled.of_kind(namespace, kind, name="first").enroll().wait_ready()
 
@@ -55,6 +57,7 @@ def test_a_second_cluster_for_a_workload_is_told_of_the_first_and_changes_nothin
 
 
 @pytest.mark.slow
+@pytest.mark.enrolled
 def test_a_role_without_the_rights_for_workloads_still_runs_clusters_with_a_template(namespace, operator):
     user = namespace.add_user("operator", cluster_role="system:discovery")
     grant(namespace, user, RULES["required"])
@@ -75,6 +78,7 @@ def test_a_role_without_the_rights_for_workloads_still_runs_clusters_with_a_temp
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["StatefulSet", "Recreate"])
+@pytest.mark.enrolled
 def test_the_guard_lets_go_of_a_workload_that_was_uninstalled(namespace, flag_off, kind):
     workload = Enrolled.of_kind(namespace, kind).enroll(progressDeadlineSeconds=2).wait_ready()
     body = workload.get_workload() | {"metadata": {"name": "db"}, "status": {}}

@@ -14,6 +14,7 @@ from tests.faults.rollouts import slow_but
 from tests.server.test_budgets import set_budget
 from tests.server.test_in_place import reowns
 
+pytestmark = pytest.mark.enrolled
 both_kinds = pytest.mark.parametrize("kind", slow_but("RollingUpdate", "StatefulSet", "RollingUpdate"))
 
 

@@ -24,6 +24,7 @@ def set_context(cluster, **context):
 
 
 @pytest.mark.parametrize("strategy", ["Reown", "Copy"])
+@pytest.mark.validating_policy
 def test_under_anyuid_helpers_do_without_what_it_refuses(namespace, flag_on, observer, strategy):
     body = manifest(replicas=1, user=None, replacement={"strategy": strategy})
     with refusing(namespace, ANYUID, "anyuid refuses that"):
@@ -37,6 +38,7 @@ def test_under_anyuid_helpers_do_without_what_it_refuses(namespace, flag_on, obs
     assert "SETUID" in dropped and not {"ALL", "DAC_OVERRIDE"} & set(dropped)
 
 
+@pytest.mark.mutating_policy
 def test_under_restricted_v2_reown_stalls_and_copy_stays_in_the_range(namespace, flag_on, observer):
     with mutating(namespace, FILL_IN_FS_GROUP), refusing(namespace, OUT_OF_RANGE, "not in the range"):
         body = manifest(replicas=1, user=None)
@@ -51,6 +53,7 @@ def test_under_restricted_v2_reown_stalls_and_copy_stays_in_the_range(namespace,
         assert cluster.wait_ready().users() == [5001]
 
 
+@pytest.mark.mutating_policy
 def test_the_image_is_tried_as_the_user_that_admission_fills_in(namespace, flag_on, observer):
     with mutating(namespace, FILL_IN_USER), refusing(namespace, OUT_OF_RANGE, "not in the range"):
         body = manifest(replicas=1, user=None, replacement={"strategy": "Copy"})
@@ -61,6 +64,7 @@ def test_the_image_is_tried_as_the_user_that_admission_fills_in(namespace, flag_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["Reown", "Copy"])
+@pytest.mark.mutating_policy
 def test_an_fs_group_that_admission_adds_to_a_helper_stalls(namespace, flag_on, observer, strategy):
     cluster = Cluster.create(namespace, manifest(replicas=1, replacement={"strategy": strategy})).wait_ready()
     window = observer.window("db")

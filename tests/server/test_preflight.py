@@ -52,6 +52,7 @@ def test_guarantee_5_reown_under_restricted_stalls_with_every_pod_up(namespace, 
     ],
     ids=["new-pod", "helper"],
 )
+@pytest.mark.validating_policy
 def test_guarantee_5_an_admission_policy_is_quoted(namespace, flag_on, observer, condition):
     cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()
     window = observer.window("db")
@@ -215,6 +216,7 @@ def test_an_evicted_helper_runs_again(lab, namespace, flag_on):
     assert not flag_on.lines("Helper failed")
 
 
+@pytest.mark.mutating_policy
 def test_a_hook_may_name_only_a_container_that_exists(namespace, flag_on):
     with mutating(namespace, INJECT_CONTAINER):
         cluster = Cluster.create(namespace, manifest(replicas=1)).wait_ready()

@@ -16,6 +16,8 @@ from e2e.lab.nodes.behaviour import KEEP_RUNNING, exits
 from e2e.lab.observer.pods import role_of
 from tests.cli.live import aimed_at, changeover, killed_after_each_write, markers, uids
 
+pytestmark = pytest.mark.enrolled
+
 
 def start_both(namespace):
     namespace.create(claim())

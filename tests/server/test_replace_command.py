@@ -43,6 +43,7 @@ def test_it_needs_the_flag(namespace, flag_off):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.enrolled
 def test_an_enrolled_member_takes_one_turn(namespace, flag_on, observer, kind):
     workload = Enrolled.of_kind(namespace, kind).enroll().wait_ready()
     pod, window = max(workload.pods()), observer.window("db")
@@ -59,6 +60,7 @@ def test_an_enrolled_member_takes_one_turn(namespace, flag_on, observer, kind):
 
 
 @pytest.mark.slow
+@pytest.mark.enrolled
 def test_a_request_that_fails_the_operators_checks_is_withdrawn(namespace, flag_on, observer):
     workload = Enrolled.of_kind(namespace, "Recreate").enroll().wait_ready()
     other = Enrolled.start(namespace, mounting(deployment("backup"), "files-db"))

@@ -9,6 +9,8 @@ from e2e.lab.nodes.behaviour import CRASH_LOOP
 from e2e.lab.observer.file_owners import assert_files_fit_their_pods
 from e2e.lab.observer.pods import name_of, role_of, user_of
 
+pytestmark = pytest.mark.enrolled
+
 
 def ref(workload, **more):
     return {"kind": workload.kind, "name": workload.workload, **more}

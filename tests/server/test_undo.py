@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from changeover.controls.revisions import RESTARTED_AT
 from e2e.lab.drivers.cluster import Cluster, manifest
 from e2e.lab.drivers.enrolled import enrollment
@@ -87,6 +89,7 @@ def test_undo_takes_back_a_template_that_the_operator_has_not_saved(namespace, f
     assert uids(namespace) == before
 
 
+@pytest.mark.enrolled
 def test_an_enrolled_cluster_gets_the_kubectl_command(namespace):
     namespace.create(enrollment("Deployment", "web", name="db"))
     for command in (["restart"], ["history"], ["undo"], ["undo", "--to-revision=2"]):
