@@ -587,6 +587,13 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                  replaceFailedAfterSeconds:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: Replace a member, on empty claims, once no Node has been able to reach its volume
+                      for this long. Its old claims are kept. Needs the join and leave hooks, and a template. Unset
+                      is never.
                   hooks:
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
@@ -728,8 +735,8 @@ spec:
                             type: integer
                         required: *id007
                         type: object
-                        description: Runs until it succeeds before a group is removed for good, by Migrate or by
-                          scaling down.
+                        description: Runs until it succeeds before a group is removed, by Migrate, by scaling down
+                          or as failed.
                     type: object
                     description: Commands run in the cluster's own pods around a restart or replacement. Each may
                       run more than once.
@@ -910,8 +917,8 @@ spec:
                               type: integer
                           required: *id009
                           type: object
-                          description: Runs until it succeeds before a group is removed for good, by Migrate or
-                            by scaling down.
+                          description: Runs until it succeeds before a group is removed, by Migrate, by scaling
+                            down or as failed.
                       type: object
                       description: Used for this workload instead of replacement.hooks.
                   required:
@@ -967,6 +974,10 @@ spec:
               fieldPath: .replacement.strategy
               message: Migrate gives claims new names, which a workload in workloadRefs would not mount. Use Reown,
                 Keep or Copy
+            - rule: '!has(self.workloadRefs) || !has(self.replacement.replaceFailedAfterSeconds)'
+              fieldPath: .replacement.replaceFailedAfterSeconds
+              message: 'cannot be set with workloadRefs: a failed member gets claims with new names, which its workload
+                would not mount'
             - rule: has(self.workloadRefs) == has(oldSelf.workloadRefs)
               fieldPath: .workloadRefs
               message: 'cannot be added or removed: release this cluster, and enroll again'
@@ -1150,7 +1161,8 @@ spec:
                       properties:
                         files:
                           type: integer
-                          description: The files, directories and links on the group's own claims.
+                          description: The files, directories and links on the group's own claims and, under StopAll,
+                            its shared ones.
                         bytes:
                           type: integer
                           description: Their size.

@@ -9,7 +9,7 @@ from changeover.api import names
 from changeover.api.names import MAX_NAME_LENGTH, Json
 from changeover.api.spec import IN_PLACE_STRATEGIES, InPlaceSpec, Spec
 from changeover.api.status import Status
-from changeover.api.validation import NOT_IN_PLACE
+from changeover.api.validation import NEEDS_A_TEMPLATE, NOT_IN_PLACE
 
 _Rule = tuple[str, str, str]
 """A field's path, a CEL rule and its message."""
@@ -124,6 +124,8 @@ def _form_rules(fields: Json, required: list[str]) -> Iterator[_Rule]:
                 "cannot be set with workloadRefs: set it in the workload",
             )
     yield ".replacement.strategy", f"!{in_place} || self.replacement.strategy in {_IN_PLACE}", NOT_IN_PLACE
+    failed = ".replacement.replaceFailedAfterSeconds"
+    yield failed, f"!{in_place} || !has(self{failed})", NEEDS_A_TEMPLATE
     yield (
         ".workloadRefs",
         f"{in_place} == has(oldSelf.workloadRefs)",

@@ -9,6 +9,7 @@ class Reason(StrEnum):
     CLAIM_TEMPLATE_CHANGED = "ClaimTemplateChanged"
     TEMPLATE_CHANGED = "TemplateChanged"
     REQUESTED = "Requested"
+    MEMBER_FAILED = "MemberFailed"
     SCALED_DOWN = "ScaledDown"
     POD_FAILED = "PodFailed"
 
@@ -70,6 +71,14 @@ class Reason(StrEnum):
     POD_STUCK_TERMINATING = "PodStuckTerminating"
 
 
+REPLACING = (
+    Reason.FILE_SECURITY_CONTEXT_CHANGED,
+    Reason.CLAIM_TEMPLATE_CHANGED,
+    Reason.REQUESTED,
+    Reason.SHARED_CLAIM,
+    Reason.MEMBER_FAILED,
+)
+"""The reasons of a replacement, as against a restart."""
 _ORDER = list(Reason)
 TIMED = frozenset(
     _ORDER[_ORDER.index(Reason.GROUP_UNAVAILABLE) : _ORDER.index(Reason.PROGRESS_DEADLINE_EXCEEDED)]

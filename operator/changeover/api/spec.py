@@ -24,6 +24,8 @@ NO_DATA_STEP = Strategy.KEEP
 """What a restart uses, and a replacement in which no file has to change."""
 BY_CHOWN = Strategy.REOWN
 """What StopAll uses for a shared claim, and the one that can take the files of any owner."""
+BY_REPLICATION = Strategy.MIGRATE
+"""What the replacement of a failed member is reported as: the software fills its new claims."""
 IN_PLACE_STRATEGIES = (Strategy.REOWN, Strategy.KEEP, Strategy.COPY)
 """Those that leave claims and ordinals with the names that Kubernetes' controllers expect."""
 
@@ -57,7 +59,7 @@ class Hooks(OpenModel):
     join: Hook | None = None
     """Runs in a peer before a new group's pod is created in a running cluster."""
     leave: Hook | None = None
-    """Runs until it succeeds before a group is removed for good, by Migrate or by scaling down."""
+    """Runs until it succeeds before a group is removed, by Migrate, by scaling down or as failed."""
 
 
 class HelperResources(OpenModel):
@@ -89,6 +91,9 @@ class Replacement(OpenModel):
     """Outside it, no member that is serving is restarted or replaced. A turn that has begun finishes."""
     progress_deadline_seconds: Annotated[int, Field(ge=1, le=2**31 - 1)] = 600
     """How long a group may wait for one thing before the cluster is Stalled."""
+    replace_failed_after_seconds: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
+    """Replace a member, on empty claims, once no Node has been able to reach its volume for this long. Its
+    old claims are kept. Needs the join and leave hooks, and a template. Unset is never."""
     hooks: Hooks = Hooks()
     """Commands run in the cluster's own pods around a restart or replacement. Each may run more than once."""
     helper_resources: HelperResources | None = None

@@ -45,7 +45,7 @@ class HelperProgress(Model):
 
 class DataStatus(Model):
     files: int | None = None
-    """The files, directories and links on the group's own claims."""
+    """The files, directories and links on the group's own claims and, under StopAll, its shared ones."""
     bytes: int | None = None
     """Their size."""
     surveyed_at: str | None = None

@@ -24,6 +24,10 @@ USE_IN_PLACE = f"Use {', '.join(IN_PLACE_STRATEGIES[:-1])} or {IN_PLACE_STRATEGI
 NOT_IN_PLACE = (
     f"Migrate gives claims new names, which a workload in workloadRefs would not mount. {USE_IN_PLACE}"
 )
+NEEDS_A_TEMPLATE = (
+    "cannot be set with workloadRefs: a failed member gets claims with new names, "
+    "which its workload would not mount"
+)
 
 
 def read_spec(raw: Json) -> tuple[Spec | None, tuple[Problem, ...]]:
@@ -51,6 +55,8 @@ def read_in_place_spec(raw: Json) -> tuple[InPlaceSpec | None, tuple[Problem, ..
         problems += _hook_problems(ref.hooks or Hooks(), ("spec", "workloadRefs", index, "hooks"))
     if spec.replacement.strategy not in IN_PLACE_STRATEGIES:
         problems.append(Problem(("spec", "replacement", "strategy"), NOT_IN_PLACE))
+    if spec.replacement.replace_failed_after_seconds is not None:
+        problems.append(Problem(("spec", "replacement", "replaceFailedAfterSeconds"), NEEDS_A_TEMPLATE))
     return spec, tuple(problems)
 
 
@@ -91,6 +97,12 @@ def _contradictions(spec: Spec, pod: Json) -> Iterator[Problem]:
     if (rolling := spec.update_strategy.rolling_update) and rolling.max_unavailable not in (None, 1):
         yield Problem(("spec", "updateStrategy", "rollingUpdate", "maxUnavailable"), "only 1 can be honoured")
     yield from _replacement_problems(spec.replacement)
+    if spec.replacement.replace_failed_after_seconds is not None:
+        hooks, at = spec.replacement.hooks, ("spec", "replacement", "replaceFailedAfterSeconds")
+        if not hooks.join or not hooks.leave:
+            yield Problem(at, "needs the join and leave hooks")
+        elif hooks.leave.run_in != "Peer":
+            yield Problem(at, "needs runIn: Peer in the leave hook: a failed member has no pod to run it in")
 
 
 def _replacement_problems(replacement: Replacement) -> Iterator[Problem]:

@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Literal
 
 from changeover.api.reasons import STALLING, Reason
-from changeover.api.spec import BY_CHOWN, NO_DATA_STEP, Strategy
+from changeover.api.spec import BY_CHOWN, BY_REPLICATION, NO_DATA_STEP, Strategy
 from changeover.api.status import DataStatus
 from changeover.api.template import changed_paths
 from changeover.plan.shared_claims import Outage, outages
-from changeover.reconcile.checks import gate, image_check, preflight, waits
+from changeover.reconcile.checks import gate, image_check, lost_nodes, preflight, waits
 from changeover.reconcile.checks.names_in_use import names_are_free
 from changeover.reconcile.checks.needs import Need, destination_of, outdated_groups
 from changeover.reconcile.checks.shared_claims import would_be_locked_out
@@ -28,7 +28,7 @@ from changeover.reconcile.steps.create_pods import revision_to_start_on
 from changeover.reconcile.steps.scale_down import is_leaving
 from changeover.reconcile.strategies import strategy_of
 from changeover.reconcile.turn import order
-from changeover.reconcile.turn.begin import plan_turn
+from changeover.reconcile.turn.begin import plan_rejoin, plan_turn
 from changeover.reconcile.turn.estimate import data_of
 from changeover.reconcile.turn.repair import repair_needed
 from changeover.reconcile.turn.warnings import warnings_of
@@ -158,8 +158,11 @@ def _of_workload(snapshot: Snapshot) -> Forecast:
     obstacles += waits.failed_groups(snapshot)
     steps: list[Step] = []
     later = _Later(**{name: getattr(snapshot, name) for name in Snapshot.__dataclass_fields__})
-    for group in reversed(snapshot.in_progress):
-        steps.append(_begun(snapshot, group))
+    failed = _failed(snapshot)
+    for group in reversed(snapshot.groups):
+        if group.id not in failed and not group.in_progress:
+            continue
+        steps.append(failed.get(group.id) or _begun(snapshot, group))
         later = _after(later, group, steps[-1])
 
     new = [g for g in later.members if not g.pod and not g.available and (not g.record or g.record.departed)]
@@ -171,6 +174,7 @@ def _of_workload(snapshot: Snapshot) -> Forecast:
 
     # A group that is created on the newest revision needs no restart after that.
     updated = {g.id for g in new if revision_to_start_on(snapshot, g) is snapshot.update_revision}
+    updated.update(failed)
     needs = {name: need for name, need in outdated_groups(snapshot).items() if name not in updated}
     result = Forecast((*steps, *_turns(later, needs)), tuple(obstacles))
     is_current = snapshot.status_is_current
@@ -231,6 +235,19 @@ def _next(snapshot: Snapshot, outdated: list[ProcessGroup]) -> tuple[ProcessGrou
     group = next(group for group in outdated if group.id == chosen.group)
     # A group that is yet to be created has no pod for a hook, and does not lead.
     return group, None if group.available and not group.pod else chosen
+
+
+def _failed(snapshot: Snapshot) -> dict[str, Step]:
+    """The member whose node the operator has found to be gone, whether or not its time is up."""
+    if not (found := lost_nodes.failed_member(snapshot)):
+        return {}
+    group, _ = found
+    step = Step(group.id, "Replace", Reason.MEMBER_FAILED, BY_REPLICATION, has_claims=True)
+    stop, turn = gate.give_up_on(snapshot, group), plan_rejoin(snapshot, group, "")
+    wait = stop if isinstance(stop, Wait) else None
+    hold = wait if wait and wait.reason in (Reason.PAUSED, Reason.REPLACEMENT_DISABLED) else None
+    blocker = turn if isinstance(turn, Wait) else None if hold else wait
+    return {group.id: replace(step, hold=hold, blocker=blocker)}
 
 
 def _begun(snapshot: Snapshot, group: ProcessGroup) -> Step:

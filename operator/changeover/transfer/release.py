@@ -260,8 +260,11 @@ def _renamed(snapshot: Snapshot) -> Iterator[str]:
         copies = {name: c for name, c in group.claims.items() if c.name != claim_name(name, group, 0)}
         for template, claim in copies.items():
             plain = claim_name(template, group, 0)
+            has_failed = any(old.retired == names.RETIRED_WITH_NODE for old in group.replaced)
+            mover = "The loss of a node" if has_failed else "Copy"
             yield (
-                f"Copy has moved {group.id} to the claim {claim.name}, and a StatefulSet would mount {plain}."
+                f"{mover} has moved {group.id} to the claim {claim.name}, "
+                f"and a StatefulSet would mount {plain}."
             )
         for claim in group.replaced if group.ordinal >= start and not copies else ():
             if not claim.record.generation:

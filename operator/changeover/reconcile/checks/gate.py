@@ -196,6 +196,34 @@ def remove_either(snapshot: Snapshot, group: ProcessGroup, successor: ProcessGro
     return may_withdraw_successor(snapshot, group) or RemovePod(pod, "evict")
 
 
+# A member whose node is gone. It is down already, so no window, queue, partition or budget holds it.
+
+
+def give_up_on(snapshot: Snapshot, group: ProcessGroup) -> Write | Wait:
+    """The deletion of its unscheduled pod, which fails if a node has taken that pod meanwhile."""
+    pod = group.pod or group.helper
+    assert pod and not pod.node
+    if not snapshot.policy.replace:
+        return flag_is_off(group)
+    if snapshot.spec.replacement.paused:
+        return _paused(group)
+    if claim := stop_all.stopped_for(snapshot):
+        return Wait(Reason.WAITING_FOR_TURN, f"the shared claim {claim.name} is being handed over", group.id)
+    # Other turns are not waited for: their healthy hook may fail for as long as this member is missing.
+    for other in snapshot.in_progress:
+        if other.turn and other.turn.reason is Reason.MEMBER_FAILED:
+            return waits.for_turn_of(other, group)
+    return others_can_stand_in(snapshot, group) or delete_unready(pod)
+
+
+def others_can_stand_in(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
+    """The healthy hook is not asked: it may well fail because of this very member."""
+    others = [g for g in snapshot.groups if g is not group and (g.position is not None or g.is_successor)]
+    if not others:
+        return Wait(Reason.GROUP_UNAVAILABLE, "no other member has the data", group.id)
+    return _wait_for_any(group, others)
+
+
 # Deletions that no budget is asked about. Each asserts what makes that safe.
 
 

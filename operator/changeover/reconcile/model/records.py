@@ -37,6 +37,7 @@ Role = Literal[
     "inventory",
     "try-chown",
     "modes",
+    "locate",
 ]
 BESIDE_A_MEMBER: tuple[Role, ...] = ("image", "bind", "precopy", "inventory", "try-chown")
 """These helpers run on a member's node while its pod does."""
@@ -116,7 +117,7 @@ class ClaimRecord:
     generation: int = 0
     """Counts the copies of this group's claims."""
     copied_for: str | None = None
-    """The turn that this claim is a copy for."""
+    """The turn that this claim was made or rewritten for."""
     preparing: tuple[Identity, ...] = ()
     """The targets of Reown runs and rewrites that have not finished. No pod starts while there is one."""
     leftovers: tuple[Identity, ...] = ()
@@ -221,6 +222,8 @@ class Turn:
     targets: tuple[tuple[str, str], ...] = ()
     origins: tuple[tuple[str, str], ...] = ()
     """In a shared claim's turn: the workloads that it stops, and the revision that each goes (back) to."""
+    rejoin: Literal["Leaving", "Joining"] | None = None
+    """The hook that a failed member has yet to pass before it gets empty claims."""
 
     @property
     def request_id(self) -> str | None:
@@ -252,6 +255,8 @@ class Task:
     """No earlier helper can have changed these claims."""
     workload: str | None = None
     """Which of a cluster's workloadRefs it works for."""
+    no_node_since: float | None = None
+    """Of `locate`: since when the scheduler has found no Node that can reach the claims."""
 
 
 @dataclass(frozen=True, slots=True)

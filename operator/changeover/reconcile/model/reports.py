@@ -20,6 +20,7 @@ EVENT_REASONS = {FINISH: "TurnFinished"}
 _WITHOUT_CHANGES = {
     Reason.REQUESTED: "`changeover replace` gives its files to its user",
     Reason.SHARED_CLAIM: "it mounts a shared claim that is being handed over",
+    Reason.MEMBER_FAILED: "its node is gone, so it leaves and joins again on empty claims",
 }
 
 

@@ -3,19 +3,12 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from changeover.api.reasons import TIMED, Reason
+from changeover.api.reasons import REPLACING, TIMED, Reason
 from changeover.api.status import QueueStatus, Status, WindowStatus
 from changeover.reconcile.checks.needs import failure_of
 from changeover.reconcile.checks.scheduling import is_about_the_queue
 from changeover.reconcile.model import Snapshot, Wait
 from changeover.reconcile.model.objects import timestamp
-
-_REPLACING = (
-    Reason.FILE_SECURITY_CONTEXT_CHANGED,
-    Reason.CLAIM_TEMPLATE_CHANGED,
-    Reason.REQUESTED,
-    Reason.SHARED_CLAIM,
-)
 
 
 def window_status(snapshot: Snapshot) -> tuple[WindowStatus | None, float | None]:
@@ -48,13 +41,13 @@ def queue_status(snapshot: Snapshot, decided: Sequence[Wait], status: Status) ->
     stalled = status.condition("Stalled")
     is_held_up = bool(stalled and stalled.status == "True") or any(wait.blocked for wait in waits)
     is_about_to_go_on = any(wait.reason in TIMED for wait in waits) and not is_held_up
-    return entry if is_about_to_go_on and any(group.reason in _REPLACING for group in groups) else None
+    return entry if is_about_to_go_on and any(group.reason in REPLACING for group in groups) else None
 
 
 def admission_in_records(snapshot: Snapshot, entry: QueueStatus | None) -> QueueStatus | None:
     """A replacement that has begun or failed counts, even if the status that said so was lost."""
     for each in snapshot.all_workloads:
-        has_begun = any(group.turn and group.turn.reason in _REPLACING for group in each.groups)
+        has_begun = any(group.turn and group.turn.reason in REPLACING for group in each.groups)
         has_begun |= any(claim.turn or claim.record.failure for claim in each.shared_claims)
         if has_begun or any(failure_of(each, group) for group in each.members):
             return QueueStatus(admitted=True, since=entry.since if entry else _moment(snapshot))

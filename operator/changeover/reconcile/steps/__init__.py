@@ -19,6 +19,7 @@ from changeover.reconcile.steps.hold_workload import hold_workload
 from changeover.reconcile.steps.keep_records import keep_records
 from changeover.reconcile.steps.protect_claims import protect_claims
 from changeover.reconcile.steps.prune_revisions import prune_revisions
+from changeover.reconcile.steps.replace_failed_process_groups import replace_failed_process_groups
 from changeover.reconcile.steps.replace_misconfigured_process_groups import (
     replace_misconfigured_process_groups,
 )
@@ -44,6 +45,7 @@ SUB_RECONCILERS: tuple[SubReconciler, ...] = (
     expand_claims,
     clear_ended_pods,
     collect_image_check,
+    replace_failed_process_groups,
     advance_turns,
     keep_shared_records,
     find_shared_claims,

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
+from changeover.api import names
 from changeover.reconcile.manifests.claims import dies_with_cluster
 from changeover.reconcile.model import Outcome, Snapshot, act
 from changeover.reconcile.model.actions import Delete, Patch
 
 
 def apply_retention(snapshot: Snapshot) -> Iterator[Outcome]:
-    owned = dies_with_cluster(snapshot)
+    dies = dies_with_cluster(snapshot)
     for claim in snapshot.claims if snapshot.workload.manages_storage else ():
+        # A failed member's claim may hold writes that no other member got, so only a person deletes it.
+        owned = dies and claim.retired != names.RETIRED_WITH_NODE
         if claim.controller and not owned:
             yield act(None, Patch(claim, {"metadata": {"ownerReferences": list(claim.other_owners)}}))
         elif owned and not claim.controller and not claim.deleted and snapshot.usable:

@@ -13,6 +13,7 @@ from changeover.reconcile.strategies.copy.strategy import Copy
 from changeover.reconcile.strategies.keep import Keep
 from changeover.reconcile.strategies.migrate import Migrate
 from changeover.reconcile.strategies.protocol import DataStrategy
+from changeover.reconcile.strategies.rejoin import Rejoin
 from changeover.reconcile.strategies.reown import Reown
 
 STRATEGIES: Mapping[Strategy, DataStrategy] = {
@@ -34,4 +35,6 @@ def method_for(snapshot: Snapshot, group: ProcessGroup) -> Strategy:
 
 
 def strategy_of(turn: Turn) -> DataStrategy:
+    if turn.rejoin:
+        return Rejoin()
     return (_IN_PLACE if turn.in_place else STRATEGIES)[turn.method]

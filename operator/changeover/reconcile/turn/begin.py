@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 from changeover.api.reasons import Reason
-from changeover.api.spec import NO_DATA_STEP
-from changeover.reconcile.checks import gate, preflight, surveys, waits
+from changeover.api.spec import BY_REPLICATION, NO_DATA_STEP
+from changeover.reconcile.checks import gate, preflight, stop_all, surveys, waits
 from changeover.reconcile.checks.init_containers import left_with_init_container
-from changeover.reconcile.checks.needs import Need, identities_of
+from changeover.reconcile.checks.needs import Need, identities_of, revision_for_request
 from changeover.reconcile.checks.requests import request_of
 from changeover.reconcile.checks.shared_claims import would_be_locked_out
 from changeover.reconcile.identity.drift import changes_between
 from changeover.reconcile.identity.identity import Identity
-from changeover.reconcile.model import Outcome, ProcessGroup, Snapshot, Turn, Wait, act
+from changeover.reconcile.model import Act, Outcome, ProcessGroup, Snapshot, Turn, Wait, act
+from changeover.reconcile.model.actions import Patch, Write
 from changeover.reconcile.model.objects import Revision
 from changeover.reconcile.model.reports import turn_begins, turn_ends
 from changeover.reconcile.strategies import STRATEGIES, chosen_strategy, method_for, strategy_of
@@ -51,15 +52,44 @@ def plan_turn(snapshot: Snapshot, group: ProcessGroup, need: Need, target: Revis
     return strategy_of(turn).check(snapshot, group, modes.with_modes_to_save(snapshot, group, turn))
 
 
+def plan_rejoin(snapshot: Snapshot, group: ProcessGroup, turn_id: str) -> Turn | Wait:
+    """The same for a failed member. Like any group with empty claims, it takes the newest revision it may."""
+    target = revision_for_request(snapshot, group)
+    if stop_all.may_start(snapshot, group, target):
+        target = snapshot.revision_of(group) or target
+    admitted = waits.for_claims(group) or preflight.admitted_identity(snapshot, group, target)
+    if isinstance(admitted, Wait):
+        return admitted
+    turn = Turn(
+        id=turn_id,
+        goal=snapshot.goal,
+        started=snapshot.now,
+        reason=Reason.MEMBER_FAILED,
+        changes=(),
+        strategy=BY_REPLICATION,
+        method=BY_REPLICATION,
+        target=target.name,
+        requested=snapshot.identity(target),
+        admitted=admitted,
+        origin=target.name,
+        origin_identity=snapshot.identity(target),
+        origin_admitted=admitted,
+        rejoin="Leaving",
+    )
+    return strategy_of(turn).check(snapshot, group, turn)
+
+
 def begin_turn(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
     """Do what the strategy can do while the pod is up, then pass the gate and save the turn."""
     strategy = strategy_of(turn)
     if outcome := surveys.pending(snapshot, group) or strategy.prepare(snapshot, group, turn):
         return outcome
     first = strategy.begin(snapshot, group, turn)
-    if isinstance(first, Wait):
-        return first
-    save, stop = first
+    return first if isinstance(first, Wait) else save_and_stop(snapshot, group, turn, *first)
+
+
+def save_and_stop(snapshot: Snapshot, group: ProcessGroup, turn: Turn, save: Patch, stop: list[Write]) -> Act:
+    """The first writes of a turn that has passed the gate, in the order that survives a crash."""
     report = turn_begins(snapshot, group, turn)
     if group.turn and group.in_progress:
         # A turn whose pod is not its own counts as not begun, so the old one stays until the pod is going.

@@ -55,7 +55,7 @@ def wait_for_other_turns(snapshot: Snapshot, group: ProcessGroup) -> Wait | None
 
 
 def _needs_the_others(snapshot: Snapshot, group: ProcessGroup) -> bool:
-    """A migration ends only once the other members are up, so it must not hold up their repair."""
+    """A migration or a rejoin waits for the other members, so it must not hold up their repair."""
     if (successor := snapshot.successor_of(group)) is None:
-        return False
+        return bool(group.turn and group.turn.rejoin)
     return successor.available or phase_of(group) is not Phase.JOINING

@@ -21,6 +21,9 @@ def repair_needed(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> tuple[
     if turn.targets:
         # The turns of shared claims are planned anew together, in `stop_all/`.
         return None
+    if turn.rejoin:
+        # No other turn could do anything with claims that are out of reach.
+        return None
     target = stop_all.target_of(snapshot) or _target(snapshot, group, turn)
     # A turn with a successor leaves the group's own pod and claims as they were, and is withdrawn instead.
     if not snapshot.usable or turn.successor is not None or not _is_outdated(snapshot, group, turn, target):

@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from changeover.api.progress import State, progress_of
-from changeover.api.reasons import Reason
+from changeover.api.reasons import REPLACING, Reason
 from changeover.api.spec import Strategy
 from changeover.api.status import ProcessGroupStatus
 from changeover.cache.state import ClusterState
@@ -26,9 +26,8 @@ from changeover.runtime.settings import Settings
 
 _STATES = get_args(ProcessGroupStatus.model_fields["state"].annotation)
 _RESULTS = ("Succeeded", "Failed", "Superseded")
-_REPLACING = (Reason.FILE_SECURITY_CONTEXT_CHANGED, Reason.CLAIM_TEMPLATE_CHANGED)
 _DISRUPTIONS = {
-    reports.REPLACE: ("Replace", _REPLACING),
+    reports.REPLACE: ("Replace", REPLACING),
     reports.RESTART: ("Restart", (Reason.TEMPLATE_CHANGED,)),
     reports.REMOVE: ("Remove", (Reason.SCALED_DOWN,)),
     reports.RECREATE: ("Recreate", (Reason.POD_FAILED,)),
@@ -53,7 +52,7 @@ class Metrics:
             "replacements",
             "Replacements that have ended.",
             ("reason", "strategy", "result"),
-            product(_REPLACING, Strategy, _RESULTS),
+            product(REPLACING, Strategy, _RESULTS),
         )
         self._restarts = self._counter(
             "restarts",
@@ -182,7 +181,7 @@ def _of_clusters(clusters: list[Cluster], settings: Settings) -> Iterable[Metric
         for state in _STATES:
             by_state.add_metric((*where, state), sum(group.state == state for group in groups))
         unavailable.add_metric(where, sum(not group.available for group in groups))
-        drifted.add_metric(where, sum(group.reason in _REPLACING for group in groups))
+        drifted.add_metric(where, sum(group.reason in REPLACING for group in groups))
         causes = [g.waiting_for.reason for g in groups if g.waiting_for and g.waiting_for.blocked]
         for reason in sorted(set(causes)):
             blocked.add_metric((*where, reason), causes.count(reason))

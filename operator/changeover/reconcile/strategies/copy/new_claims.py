@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from changeover.api import names
 from changeover.api.quantity import size_of
+from changeover.api.reasons import Reason
 from changeover.api.template import digest
 from changeover.reconcile.checks import gate
 from changeover.reconcile.checks.needs import failure_of, need_of
@@ -94,7 +95,7 @@ def tidy(snapshot: Snapshot) -> Iterator[Outcome]:
         switched = [claim for claim in group.claims.values() if claim.record.staged]
         patches = update_records(switched, lambda record: replace(record, staged=None))
         spent = (*group.replaced, *(claim for claim in group.staged if _is_spent(group, claim)))
-        patches += [retire(claim, names.RETIRED_WITH_COPY) for claim in spent if not claim.retired]
+        patches += [retire(claim, _retired_with(group)) for claim in spent if not claim.retired]
         if patches:
             # People delete what is retired, so a scratch claim must really be needed no more.
             yield act(group.id, *patches, confirm=any(claim.record.verified for claim in group.staged))
@@ -114,6 +115,11 @@ def tidy(snapshot: Snapshot) -> Iterator[Outcome]:
             and not _has_work(snapshot, pod.task)
         ):
             yield act(None, gate.delete_helper(pod))
+
+
+def _retired_with(group: ProcessGroup) -> str:
+    has_failed = group.turn and group.turn.reason is Reason.MEMBER_FAILED
+    return names.RETIRED_WITH_NODE if has_failed else names.RETIRED_WITH_COPY
 
 
 def _is_abandoned(snapshot: Snapshot, claim: Claim) -> bool:
