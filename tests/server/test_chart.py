@@ -1,6 +1,8 @@
 """The chart, as a real API server sees it. e2e/test_chart.py runs its pods."""
 
 import json
+import re
+import shlex
 import shutil
 import tomllib
 
@@ -11,10 +13,11 @@ from changeover.runtime.live_settings import resolve, values_of
 from changeover.runtime.permissions import rights_in
 from changeover.runtime.settings import Settings
 from e2e.lab.clusters.simulated import simulated_lab
-from e2e.lab.drivers.helm import CHART, GUARD_API, Release
+from e2e.lab.drivers.helm import APPLY_MODES, CHART, GUARD_API, Release
 from e2e.lab.host.cache import cached
 from e2e.lab.host.errors import LabError
 from e2e.lab.host.processes import REPOSITORY, python_module, run
+from e2e.lab.host.versions import HAS_VALIDATING_POLICIES
 from e2e.lab.host.waiting import wait_until
 from e2e.lab.kube.client import ApiError
 from tests.cli.live import invoke
@@ -47,6 +50,8 @@ def release(lab, home):
 
 def validate(namespace, objects):
     for each in objects:
+        if "AdmissionPolicy" in each["kind"] and not HAS_VALIDATING_POLICIES:
+            continue  # `render` asks for the guard, which an install leaves out here
         namespace.apply(each, dry_run=True)
         if template := each.get("spec", {}).get("template"):
             metadata = template["metadata"] | {"name": "from-template"}
@@ -104,8 +109,8 @@ def test_a_mistyped_template_fails(lab, home, tmp_path, right, wrong, complaint)
         ({"replaceOnSecurityContextChanges": True}, "replaceOnSecurityContextChanges"),
         ({"replaceOnSecurityContextChange": "false"}, "replaceOnSecurityContextChange"),
         ({"watchNamespaces": ["a,b"]}, "watchNamespaces"),
-        ({"image": {"repository": "registry.example/changeover:1"}}, "image/repository"),
-        ({"plan": {"hooks": ["postinstall"]}}, "plan/hooks"),
+        ({"image": {"repository": "registry.example/changeover:1"}}, "image[/.]repository"),
+        ({"plan": {"hooks": ["postinstall"]}}, "plan[/.]hooks"),
         ({"plan": {"enabled": True, "hooks": ["pre-install"]}}, "plan.hooks"),
     ],
 )
@@ -267,7 +272,8 @@ def test_viewers_may_read_clusters_and_editors_may_change_them_only_when_asked(l
     release = Release(lab.kubeconfig, namespace.name)
     # The lab applied the CRD and the guard, so this also shows that the chart leaves another's alone.
     notes = release.install({"replicas": 0}, wait=False)
-    assert "does not manage the CRD" in notes and "changeover guard | kubectl apply" in notes
+    assert "does not manage the CRD" in notes
+    assert ("changeover guard | kubectl apply" in notes) == HAS_VALIDATING_POLICIES
     try:
         wait_until(lambda: may(viewer, "list") and may(editor, "list"), "the view role to be aggregated")
         assert not may(editor, "patch")
@@ -280,6 +286,7 @@ def test_viewers_may_read_clusters_and_editors_may_change_them_only_when_asked(l
 
 
 @pytest.mark.slow
+@pytest.mark.enrolled
 def test_the_first_release_installs_the_guard_and_it_outlives_that():
     with simulated_lab(crds=False) as lab, lab.namespace() as one, lab.namespace() as two:
         first, second = (Release(lab.kubeconfig, each.name, each.name) for each in (one, two))
@@ -292,16 +299,27 @@ def test_the_first_release_installs_the_guard_and_it_outlives_that():
         assert "does not manage" not in first.install({"replicas": 0}, wait=False)
 
 
-def test_an_upgrade_does_not_silently_undo_a_flag_that_was_turned_off_by_hand(lab, namespace):
+@pytest.mark.parametrize("mode", APPLY_MODES)
+def test_an_upgrade_does_not_silently_undo_a_flag_that_was_turned_off_by_hand(lab, namespace, mode):
     flag = "replaceOnSecurityContextChange"
     release = Release(lab.kubeconfig, namespace.name)
-    release.install({flag: True, "replicas": 0, "rbac": {"namespaced": True}}, wait=False)
+    release.install({flag: True, "replicas": 0, "rbac": {"namespaced": True}}, *APPLY_MODES[mode], wait=False)
     namespace.patch("ConfigMap", "changeover", {"data": {flag: "false"}})
     with pytest.raises(LabError, match=f"(?s)conflict.*{flag}"):
         release.upgrade("logLevel=debug", wait=False)
     release.upgrade("logLevel=debug", f"{flag}=false", wait=False)
     assert namespace.get("ConfigMap", "changeover")["data"][flag] == "false"
-    release.helm("upgrade", release.name, CHART, "--reuse-values", f"--set={flag}=true", "--force-conflicts")
+    force = ["--force-conflicts"] if mode == "server-side" else []
+    turn_on = ("upgrade", release.name, CHART, "--reuse-values", f"--set={flag}=true", *force)
+    release.helm(*turn_on)
+    assert namespace.get("ConfigMap", "changeover")["data"][flag] == "true"
+
+    namespace.patch("ConfigMap", "changeover", {"data": {flag: "false"}})
+    if mode == "client-side":
+        with pytest.raises(LabError, match="kubectl patch") as refusal:
+            release.helm(*turn_on)
+        namespace.kubectl(*shlex.split(re.findall("kubectl (patch .*)", str(refusal.value))[0]))
+    release.helm(*turn_on)
     assert namespace.get("ConfigMap", "changeover")["data"][flag] == "true"
 
 

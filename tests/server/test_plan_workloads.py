@@ -8,7 +8,7 @@ import yaml
 from changeover.kube.resources import Resource
 from e2e.lab.drivers.cluster import Cluster, manifest
 from e2e.lab.drivers.enrolled import Enrolled, claim, deployment, enrollment, mounting, statefulset
-from e2e.lab.drivers.helm import Release
+from e2e.lab.drivers.helm import APPLY_MODES, Release
 from e2e.lab.host.processes import REPOSITORY
 from tests.cli.live import aimed_at, changeover, invoke, logged, markers, plan, predicted, user_who_may
 
@@ -31,15 +31,15 @@ def actions(found):
     return [step["action"] for step in found["steps"]]
 
 
-@pytest.mark.parametrize("server_side", ["true", "false"])
-def test_a_render_is_planned_as_helm_would_apply_it(lab, namespace, server_side):
+@pytest.mark.parametrize("mode", APPLY_MODES)
+def test_a_render_is_planned_as_helm_would_apply_it(lab, namespace, mode):
     release = Release(namespace.kubeconfig, namespace.name, "db", CHART)
     values = {
         "image": "localhost/busybox:1",
         "replicas": 1,
         "podSecurityContext": {"runAsUser": 1000, "fsGroup": 1000},
     }
-    release.install(values, f"--server-side={server_side}", wait=False)
+    release.install(values, *APPLY_MODES[mode], wait=False)
     namespace.kubectl("set", "env", "statefulset/db", "ADDED=by-hand")
     namespace.kubectl("rollout", "restart", "statefulset/db")
     Enrolled(namespace, "StatefulSet").wait_rolled_out()
@@ -66,7 +66,7 @@ def test_a_render_is_planned_as_helm_would_apply_it(lab, namespace, server_side)
     Enrolled(namespace, "StatefulSet").wait_rolled_out()
     scaled_back = plan(namespace, same)
     assert actions(scaled_back) == ["Remove"]
-    assert any("--force-conflicts" in line for line in scaled_back["warnings"]) == (server_side == "true")
+    assert any("--force-conflicts" in line for line in scaled_back["warnings"]) == (mode == "server-side")
     del same["spec"]["replicas"]
     assert actions(plan(namespace, same)) == []
 
@@ -126,6 +126,7 @@ def test_a_whole_chart_says_what_is_replaced_breaks_and_blocks(namespace):
     assert "containers[0].tyt" in refused and "s3cret" not in refused
 
 
+@pytest.mark.enrolled
 def test_the_workloads_of_one_cluster_are_one_plan_and_that_is_what_happens(namespace, flag_on):
     def chart(user):
         return mounting(deployment("web", user=user)), statefulset(replicas=2, user=user)

@@ -10,10 +10,17 @@ from e2e.lab.clusters.lab import Lab
 from e2e.lab.host.binaries import kubernetes_bin
 from e2e.lab.host.operator_image import IMAGE_REPOSITORY, operator_image
 from e2e.lab.host.processes import REPOSITORY, run
+from e2e.lab.host.versions import IS_HELM_4
 from e2e.lab.kube.client import Json
 
 CHART = REPOSITORY / "helm"
 GUARD_API = "--api-versions=admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy"
+APPLY_MODES = (
+    {"server-side": ("--server-side=true",), "client-side": ("--server-side=false",)}
+    if IS_HELM_4
+    else {"client-side": ()}
+)
+"""The ways in which this Helm can apply a release, each with its flags for the install."""
 _WAIT = ("--wait", "--timeout=5m")
 
 
