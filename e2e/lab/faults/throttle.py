@@ -1,5 +1,6 @@
 """Makes the API server's own priority and fairness answer 429 to one service account."""
 
+import math
 import socket
 import ssl
 from collections.abc import Iterator
@@ -11,15 +12,18 @@ from e2e.lab.host.waiting import wait_until
 from e2e.lab.kube.client import Client
 from e2e.lab.kube.kubeconfig import with_certificates_as_files
 
+_SERVER_SEATS = 600
+"""The defaults of --max-requests-inflight and --max-mutating-requests-inflight, added up."""
+
 
 @contextmanager
 def throttled(admin: Client, user: str, kubeconfig: Path) -> Iterator[None]:
     """Refuse every request of this user, for at most a minute: the server's limit on one request.
 
-    A priority level with no share still runs one request at a time, so a request of ours takes that seat.
+    It gets a priority level with one share, the least that Kubernetes 1.29 allows, and we take its seats.
     """
     namespace, name = user.split(":")[2:]
-    limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
+    limited = {"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
     rule = {
         "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": namespace, "name": name}}],
         "resourceRules": [{"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"]}],
@@ -43,8 +47,15 @@ def throttled(admin: Client, user: str, kubeconfig: Path) -> Iterator[None]:
         # Any final reply names the level that served it.
         wait_until(lambda: level.encode() in ask(0), "the priority level to apply")
         # The server asks for the body once the request has the seat, and keeps the seat while it waits.
-        wait_until(lambda: ask(2).startswith(b"HTTP/1.1 100"), "the only seat")
+        for _ in range(_seats_of_one_share(admin)):
+            wait_until(lambda: ask(2).startswith(b"HTTP/1.1 100"), "a seat")
         yield
+
+
+def _seats_of_one_share(admin: Client) -> int:
+    specs = (level["spec"] for level in admin.list("PriorityLevelConfiguration"))
+    shares = sum(spec[spec["type"].lower()]["nominalConcurrencyShares"] for spec in specs)
+    return math.ceil(_SERVER_SEATS / shares)
 
 
 def _post_headers(kubeconfig: Path, path: str, length: int) -> socket.socket:
