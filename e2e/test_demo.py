@@ -13,6 +13,7 @@ from e2e.lab.host.processes import REPOSITORY, run
 from e2e.lab.host.waiting import wait_until
 from e2e.test_lab import descendants, living_processes
 
+pytestmark = pytest.mark.enrolled
 DEMO = (sys.executable, "-m", "e2e.demo", "--lab")
 
 

@@ -1,8 +1,11 @@
 """The commands of docs/walkthrough.md, on real pods."""
 
+import pytest
+
 from e2e.lab.drivers.manual import follow, page
 
 
+@pytest.mark.enrolled
 def test_from_root_to_non_root(lab, namespace, operator, tmp_path):
     operator.start(replace=True)
 

@@ -9,6 +9,7 @@ from tests.server.test_replacement_queue import limit
 
 
 @pytest.mark.slow
+@pytest.mark.enrolled
 def test_a_fleet_moves_off_root_one_cluster_at_a_time(lab, namespace, operator, tmp_path):
     operator.start(replace=True, args=limit(1))
     # The page's window must be closed, on whichever day this runs.
