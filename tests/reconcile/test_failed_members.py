@@ -1,104 +1,31 @@
 """replaceFailedAfterSeconds: which members count as failed, and the turn that replaces one."""
 
-import copy
 import dataclasses
 from itertools import count
 
 import pytest
 
-from changeover.api import names
 from changeover.api.validation import read_in_place_spec, read_spec
 from changeover.plan.forecast import forecast
 from changeover.reconcile.model.objects import Kind
 from changeover.reconcile.model.questions import Answer, DryRun
 from changeover.reconcile.model.snapshot import QueuePlace
 from e2e.lab.drivers.cluster import manifest
-from e2e.lab.observer.pods import claims_of, role_of
-from tests.reconcile.world import HOOKS, World
-
-AFTER = 1000
-ON = {"replaceFailedAfterSeconds": AFTER, "hooks": HOOKS}
-OFF = {"replaceFailedAfterSeconds": None}
-VOLUME = "node(s) didn't match PersistentVolume's node affinity"
-# The scheduler's objections to the locator. Those to a member's own pod are the same in each case.
-DELETED = f"0/2 nodes are available: 2 {VOLUME}. preemption: 0/2 nodes are available"
-EXISTS = f"0/3 nodes are available: 1 node(s) didn't match pod affinity rules, 2 {VOLUME}."
-TO_A_MEMBER = f"0/3 nodes are available: 1 node(s) had untolerated taint(s), 2 {VOLUME}."
-
-
-class Nodes(World):
-    """No pod that names a claim in `stranded` is scheduled."""
-
-    def __init__(self, **options):
-        super().__init__(**options)
-        self.stranded = {}
-
-    def strand(self, name, verdict=DELETED):
-        self.stranded |= {claim: verdict for kind, claim in self.objects if claim.endswith(f"-{name}")}
-        self.objects.pop((Kind.POD, name), None)
-        return self
-
-    def node_is(self, verdict):
-        self.stranded = dict.fromkeys(self.stranded, verdict) if verdict else {}
-        return self
-
-    def run_node(self, name, **options):
-        pod = self.objects[Kind.POD, name]
-        verdict = next(filter(None, map(self.stranded.get, claims_of(pod).values())), None)
-        is_locator = role_of(pod) == "locate"
-        if "deletionTimestamp" in pod["metadata"] or not (verdict or is_locator):
-            if "nodeName" not in pod["spec"]:
-                pod.pop("status", None)
-                pod["spec"]["nodeName"] = "node"
-            return super().run_node(name, **options)
-        message = (verdict or EXISTS) if is_locator else TO_A_MEMBER
-        status = {"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}
-        if pod.get("status") == status:
-            return False
-        pod["status"] = status
-        self.touch(pod)
-        return True
-
-    def later(self, seconds=AFTER, **options):
-        self.now += seconds
-        return self.settle(**options)
-
-    def retired(self):
-        labels = {name: raw["metadata"]["labels"] for (_, name), raw in self.objects.items()}
-        return {name: each[names.RETIRED] for name, each in labels.items() if names.RETIRED in each}
-
-    def group(self, name):
-        return next(each for each in self.cluster["status"]["processGroups"] if each["id"] == name)
-
-    def membership_hooks(self):
-        return [each for each in dict.fromkeys(self.hooks_run) if each[0] in ("join", "leave")]
-
-    def is_whole(self):
-        return self.condition("Ready")["reason"] == "UpToDate" and self.pods() == self.members()
-
-
-def running(replacement=None, **options):
-    world = Nodes(replacement=copy.deepcopy(ON | (replacement or {})), **options).settle()
-    world.writes.clear()
-    world.hooks_run.clear()
-    return world
-
-
-def failed(replacement=None, **options):
-    """db-1's Node has been deleted, and its time is not up yet."""
-    return running(replacement, **options).strand("db-1").settle()
-
-
-def held_by(hook, **options):
-    world = failed(**options)
-    world.hook_exit = lambda question: int(question.hook == hook)
-    return world.later()
-
-
-def released(world):
-    world.hook_exit = lambda question: 0
-    world.hooks_run.clear()
-    return world.later(20)
+from e2e.lab.observer.pods import claims_of
+from tests.reconcile.lost_nodes import (
+    AFTER,
+    DELETED,
+    EXISTS,
+    OFF,
+    ON,
+    VOLUME,
+    Nodes,
+    failed,
+    held_by,
+    released,
+    running,
+)
+from tests.reconcile.world import HOOKS
 
 
 def assert_untouched(world):
@@ -135,6 +62,7 @@ def test_it_leaves_then_joins_on_empty_claims_and_is_checked_last():
         f"0/22 nodes are available: 2 {VOLUME}, 20 node(s) didn't match Pod's node affinity/selector.",
         "0/3 nodes are available: 3 Insufficient cpu.",
         "no nodes available to schedule pods",
+        "0/5 nodes are available: 1 node(s) didn't match pod affinity rules. preemption: 0/5",
     ],
 )
 def test_a_member_keeps_its_data_unless_every_node_is_refused_for_the_volume(verdict):
@@ -142,6 +70,18 @@ def test_a_member_keeps_its_data_unless_every_node_is_refused_for_the_volume(ver
     assert "delete the Node" in world.group("db-1")["waitingFor"]["message"]
     assert_untouched(world)
     assert world.node_is(None).settle().is_whole()
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    [
+        "0/12 nodes are available: 12 node(s) had volume node affinity conflict.",
+        'nodeinfo not found for node name "first"',
+        "0/5 nodes are available: preemption: 0/5 nodes are available: 5 Preemption is not helpful",
+    ],
+)
+def test_the_words_of_older_schedulers(verdict):
+    assert_replaced(running().strand("db-1", verdict).settle().later())
 
 
 @pytest.mark.parametrize("state", ["crash", "unready", "terminating"])
@@ -315,6 +255,23 @@ def test_a_migration_of_another_member_goes_on_once_the_failed_one_is_back():
     world.edit(user=2000).settle().strand("db-1").settle()
     assert released(world).later().is_whole() and world.users() == [2000] * 3
     assert world.retired()["data-db-1"] == "MemberFailed"
+
+
+@pytest.mark.parametrize("refused", ["join", "healthy"])
+def test_its_own_migration_is_withdrawn_if_that_waits_for_the_dead_member(refused):
+    world = failed({"strategy": "Migrate"}, replicas=2)
+    world.hook_exit = lambda hook: int(hook.hook == refused and ("leave", "db-1") not in world.hooks_run)
+    assert world.edit(user=2000).settle().group("db-1")["phase"] == "Joining"
+    assert world.later().later().is_whole() and world.users() == [2000] * 2
+    assert world.retired()["data-db-1"] == "MemberFailed"
+    assert world.membership_hooks()[1:4] == [("leave", "db-2"), ("leave", "db-1"), ("join", "db-1")]
+
+
+def test_the_successor_of_an_only_member_is_never_withdrawn_for_it():
+    world = running({"strategy": "Migrate"}, replicas=1)
+    world.hook_exit = lambda hook: int("joined" in hook.occasion)
+    assert not world.edit(user=2000).settle().strand("db-0").settle().later().retired()
+    assert list(released(world).pods()) == ["db-1"]
 
 
 def test_an_edit_before_it_has_claims_waits_for_them_and_a_bad_one_is_repaired():

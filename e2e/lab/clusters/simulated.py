@@ -1,5 +1,6 @@
 """The lab that needs no root: a real control plane whose nodes are simulated."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from e2e.lab.kube.audit import AUDIT_LOG, AuditLog
 from e2e.lab.kube.client import Client
 from e2e.lab.kube.namespace import Namespace
 from e2e.lab.nodes.behaviour import Behaviour, Rule
-from e2e.lab.nodes.simulated_nodes import SimulatedNodes
+from e2e.lab.nodes.simulated_nodes import REAL_SCHEDULER, SimulatedNodes
 from e2e.lab.nodes.storage import Provisioner
 
 _API_SERVER_FLAGS = ("--bind-address=127.0.0.1", "--endpoint-reconciler-type=none")
@@ -58,6 +59,24 @@ class SimulatedLab(Lab):
     def flip(self, namespace: Namespace, pod: str, behaviour: Behaviour | None) -> None:
         """Set what one existing pod does, whatever the rule says. Its successor is not affected."""
         self._nodes.flip(namespace.name, pod, behaviour)
+
+    @contextmanager
+    def real_scheduler(self) -> Iterator[str]:
+        """Run kube-scheduler for the pods that have the schedulerName which this yields."""
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": "admin.conf"},
+            "leaderElection": {"leaderElect": False},
+            "podMaxBackoffSeconds": 1,
+            "profiles": [{"schedulerName": REAL_SCHEDULER}],
+        }
+        (self.processes.folder / "scheduler.json").write_text(json.dumps(config))
+        self._control_plane.start("kube-scheduler", "--config=scheduler.json", "--secure-port=0")
+        try:
+            yield REAL_SCHEDULER
+        finally:
+            self.processes.kill("kube-scheduler")
 
     @contextmanager
     def api_server_down(self) -> Iterator[None]:

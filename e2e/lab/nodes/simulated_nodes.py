@@ -12,6 +12,8 @@ from e2e.lab.nodes.behaviour import PENDING, Behaviour, Rule, by_convention, pod
 from e2e.lab.nodes.storage import SELECTED_NODE
 
 NODES = {f"node{i}": {"kubernetes.io/hostname": f"node{i}", "kubernetes.io/os": "linux"} for i in range(3)}
+REAL_SCHEDULER = "real"
+"""Pods with this schedulerName are left to `SimulatedLab.real_scheduler`."""
 ClaimKey = tuple[str, str]
 
 
@@ -30,6 +32,7 @@ class SimulatedNodes:
             status = {
                 "conditions": [{"type": "Ready", "status": "True", "reason": "Simulated"}],
                 "nodeInfo": {"kubeletVersion": f"v{KUBERNETES_VERSION}-simulated"},
+                "allocatable": {"pods": "110"},
             }
             metadata = {"name": name, "labels": labels}
             client.create({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
@@ -94,7 +97,7 @@ class SimulatedNodes:
             if behaviour.terminates and metadata.get("deletionGracePeriodSeconds"):
                 self._remove(pod)
         elif "nodeName" not in pod["spec"]:
-            if not pod["spec"].get("schedulingGates"):
+            if not pod["spec"].get("schedulingGates") and pod["spec"]["schedulerName"] != REAL_SCHEDULER:
                 self._place(pod, behaviour)
         elif pod["status"]["phase"] not in ("Succeeded", "Failed"):
             self._report(pod, (behaviour, metadata.get("generation")), pod_status(pod, behaviour))

@@ -218,10 +218,10 @@ def give_up_on(snapshot: Snapshot, group: ProcessGroup) -> Write | Wait:
 
 def others_can_stand_in(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
     """The healthy hook is not asked: it may well fail because of this very member."""
-    others = [g for g in snapshot.groups if g is not group and (g.position is not None or g.is_successor)]
-    if not others:
+    if all(member is group for member in snapshot.members):
         return Wait(Reason.GROUP_UNAVAILABLE, "no other member has the data", group.id)
-    return _wait_for_any(group, others)
+    successors = (snapshot.successor_of(other) for other in snapshot.in_progress if other is not group)
+    return _wait_for_any(group, (*snapshot.members, *filter(None, successors)))
 
 
 # Deletions that no budget is asked about. Each asserts what makes that safe.

@@ -10,16 +10,24 @@ import re
 from changeover.api import names
 from changeover.api.names import Json
 from changeover.api.reasons import Reason
+from changeover.api.status import Phase
 from changeover.api.template import digest
 from changeover.reconcile.manifests.helpers import Errand, helper_container, helper_pod
 from changeover.reconcile.manifests.pods import claim_volumes
 from changeover.reconcile.model import Kind, Pod, ProcessGroup, Snapshot
 
 _NOBODY = 65534
-_NO_NODE_HAS_THE_VOLUME = re.compile(
-    r"cannot be scheduled: 0/([1-9]\d*) nodes are available: \1 node\(s\) "
-    r"(had volume node affinity conflict|didn't match PersistentVolume's node affinity)"
-)
+_ALL_NODES = r"0/([1-9]\d*) nodes are available: "
+_NO_NODE_HAS_THE_VOLUME = [
+    re.compile(f"cannot be scheduled: {words}")
+    for words in (
+        _ALL_NODES + r"\1 node\(s\) didn't match PersistentVolume's node affinity",
+        _ALL_NODES + r"\1 node\(s\) had volume node affinity conflict",
+        # Schedulers such as 1.29.4 and 1.30.3 try only the node that a local volume names.
+        r"nodeinfo not found for node name ",
+        _ALL_NODES + "preemption: ",
+    )
+]
 # The scheduler looks at pod affinity after volumes. No pod has this label, so the locator never runs.
 _BESIDE_NO_POD = {
     "podAffinity": {
@@ -73,7 +81,7 @@ def is_unschedulable(group: ProcessGroup) -> bool:
 
 def finds_no_node(locator: Pod) -> bool:
     """Any other objection, to even one node, and any wording that is not known, count as no."""
-    return bool(_NO_NODE_HAS_THE_VOLUME.match(locator.trouble or ""))
+    return any(words.match(locator.trouble or "") for words in _NO_NODE_HAS_THE_VOLUME)
 
 
 def failed_member(snapshot: Snapshot) -> tuple[ProcessGroup, float] | None:
@@ -88,7 +96,11 @@ def failed_member(snapshot: Snapshot) -> tuple[ProcessGroup, float] | None:
 def _may_be_replaced(group: ProcessGroup) -> bool:
     """If no node could ever reach its claims, new ones might fail the same way, without end."""
     record, turn = group.record, group.turn
-    if record is None or record.departed or (turn and (turn.rejoin or turn.successor is not None)):
+    if (
+        record is None
+        or record.departed
+        or (turn and (turn.rejoin or turn.stage in (Phase.LEAVING, Phase.LEFT)))
+    ):
         return False
     return record.served or bool(turn and turn.reason is not Reason.MEMBER_FAILED)
 

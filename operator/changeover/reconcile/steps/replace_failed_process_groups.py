@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from changeover.api import names
 from changeover.api.reasons import STALLING, Reason
+from changeover.api.status import Phase
 from changeover.api.template import digest
 from changeover.reconcile.checks import gate, lost_nodes, preflight
 from changeover.reconcile.checks.answers import answer_lifetime, ask
@@ -31,7 +32,7 @@ def replace_failed_process_groups(snapshot: Snapshot) -> Iterator[Outcome]:
     elif outcome := _set_clock(snapshot, group, locator):
         yield outcome
     elif failed := lost_nodes.failed_member(snapshot):
-        yield _replace(snapshot, *failed, locator)
+        yield from filter(None, [_replace(snapshot, *failed, locator)])
     elif (pod := group.pod or group.helper) and lost_nodes.is_unschedulable(group):
         message = (
             f"its pod {pod.activity.rstrip('.')}. If its node is gone for good, delete the Node. It is "
@@ -61,7 +62,7 @@ def _set_clock(snapshot: Snapshot, group: ProcessGroup, locator: Pod) -> Outcome
     return act(group.id, annotate(locator, {names.HELPER_RECORD: encode(task)}))
 
 
-def _replace(snapshot: Snapshot, group: ProcessGroup, due: float, locator: Pod) -> Outcome:
+def _replace(snapshot: Snapshot, group: ProcessGroup, due: float, locator: Pod) -> Outcome | None:
     gone = "no Node can reach its volume"
     if snapshot.now < due:
         message = f"{gone}. Unless one returns, it is replaced ({Reason.MEMBER_FAILED}) at {timestamp(due)}"
@@ -72,6 +73,10 @@ def _replace(snapshot: Snapshot, group: ProcessGroup, due: float, locator: Pod) 
         reason = stop.reason if stop.reason in STALLING else Reason.GROUP_UNAVAILABLE
         message = f"{gone}, and its replacement ({Reason.MEMBER_FAILED}) waits: {stop.message}"
         return replace(stop, reason=reason, message=message)
+    if group.turn and group.turn.successor is not None:
+        # Its migration cannot be counted on: quorum software takes no successor beside a dead member.
+        withdrawal = save_turn(snapshot, group, replace(group.turn, stage=Phase.WITHDRAWING))
+        return act(group.id, withdrawal, confirm=True) if group.turn.stage is Phase.JOINING else None
     turn = plan_rejoin(snapshot, group, digest(Reason.MEMBER_FAILED, locator.uid))
     return (
         turn
