@@ -1,5 +1,6 @@
 """Answers a decision's questions, without changing an object: lookups, dry runs, helper logs and hooks."""
 
+import asyncio
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -35,6 +36,9 @@ from changeover.reconcile.model.questions import (
     WhoMounts,
 )
 from changeover.reconcile.model.quota import Quotas
+
+_LOG_SECONDS = 3
+"""A node that is lost does not answer, and its cluster's other members must not wait for that."""
 
 
 async def answer_all(api: Api, state: ClusterState, questions: Iterable[Question]) -> None:
@@ -106,8 +110,9 @@ async def _ask(api: Api, state: ClusterState, question: Question) -> Answer | No
         case Progress(pod, _, container):
             query = {"container": container, "tailLines": "1", "limitBytes": "200"}
             try:
-                line = await api.send("get", PODS, namespace, pod, "log", query=query)
-            except KubeError:
+                async with asyncio.timeout(_LOG_SECONDS):
+                    line = await api.send("get", PODS, namespace, pod, "log", query=query)
+            except (KubeError, TimeoutError):
                 return Answer(False, time.time())
             return Answer(True, time.time(), line.decode(errors="replace").strip())
         case RunHook():

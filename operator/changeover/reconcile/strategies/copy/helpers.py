@@ -1,6 +1,7 @@
 """Copy's helper pods. Two run beside the member, and two in its place."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from changeover.api.names import Json
 from changeover.reconcile.manifests.helpers import helper_container, helper_pod, mount_path
@@ -22,6 +23,14 @@ def bind_helper(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Json:
         )
     context = {} if turn.admitted.fs_group is None else {"fsGroup": turn.admitted.fs_group}
     name, volumes = beside_name(group, "bind"), _new_volumes(group, turn)
+    if not (group.pod and group.pod.node):
+        # Its last node may be unknown, or gone. The scheduler finds one that reaches the old claims.
+        old = (group.claims[template].name for template in turn.moves)
+        volumes += [
+            {"name": f"old-{index}", "persistentVolumeClaim": {"claimName": claim, "readOnly": True}}
+            for index, claim in enumerate(old)
+        ]
+        turn = replace(turn, node=None)
     return helper_pod(snapshot, turn, name, "bind", containers, volumes=volumes, context=context)
 
 
