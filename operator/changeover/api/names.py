@@ -43,6 +43,10 @@ HELPER_CHECKED = f"{GROUP}/helper-checked"
 SURVEY = f"{GROUP}/survey"
 HASH = f"{GROUP}/hash"
 IMAGES = f"{GROUP}/images"
+EVICTION_CANCELLED = f"{GROUP}/eviction-cancelled"
+
+# The scheduling gate that a helper has for a moment, under --lease
+LEASE_GATE = f"{GROUP}/lease"
 
 # The annotation that `changeover release` keeps on a StatefulSet until it has finished
 RELEASING = f"{GROUP}/releasing"

@@ -8,6 +8,7 @@ from changeover.cache.live_read import read_one
 from changeover.cache.state import ClusterState
 from changeover.controller.refusals import refusal_in, with_failure_count
 from changeover.controller.reporting import Reporter
+from changeover.controller.scheduling_gate import open_gate
 from changeover.kube.client import Api
 from changeover.kube.concurrency import a_few_at_a_time
 from changeover.kube.errors import ApiError
@@ -32,7 +33,7 @@ class Executor:
         # What was refused before is tried as a dry run first, so that a stalled cluster costs no writes.
         for action in act.actions:
             if not isinstance(action, Report) and action.key in state.refusals:  # noqa: SIM102
-                if not await self._attempt(state, action, dry_run=True):
+                if not await self._attempt(state, snapshot, action, dry_run=True):
                     return
         for action in act.actions:
             if isinstance(action, Report):
@@ -42,15 +43,17 @@ class Executor:
                 continue
             if act.confirm and not gate.is_still_safe(snapshot, action, state.cluster, state.objects):
                 return
-            if not await self._attempt(state, action):
+            if not await self._attempt(state, snapshot, action):
                 return
             state.writes_applied += 1
             state.forget_passed_hooks()
 
-    async def _attempt(self, state: ClusterState, write: Write, *, dry_run: bool = False) -> bool:
+    async def _attempt(
+        self, state: ClusterState, snapshot: Snapshot, write: Write, *, dry_run: bool = False
+    ) -> bool:
         _, kind, name = write.key
         try:
-            reply = await self._send(state.namespace, write, dry_run)
+            reply = await self._send(state.namespace, write, dry_run, snapshot.policy.has_lease)
         except ApiError as error:
             if error.cause.is_stale_view:
                 # The snapshot was stale. The next pass decides again, on what is really there.
@@ -69,19 +72,22 @@ class Executor:
             state.store(kind, reply)
         return True
 
-    async def _send(self, namespace: str, write: Write, dry_run: bool) -> Json:
+    async def _send(self, namespace: str, write: Write, dry_run: bool, has_lease: bool) -> Json:
         _, kind, name = write.key
         resource = RESOURCES[kind]
         match write:
             case Create():
-                return await self._api.create(resource, namespace, write.body, dry_run=dry_run)
+                created = await self._api.create(resource, namespace, write.body, dry_run=dry_run)
+                return created if dry_run else await open_gate(self._api, created)
             case Patch():
                 metadata = write.body.get("metadata", {}) | {"resourceVersion": write.target.version}
                 return await self._api.patch(
                     resource, namespace, name, write.body | {"metadata": metadata}, dry_run=dry_run
                 )
             case RemovePod(verb="evict"):
-                await self._api.evict(namespace, name, write.target.uid, dry_run=dry_run)
+                # So that the next leader can cancel it: see `steps/cancel_late_writes.py`.
+                version = write.target.version if has_lease and not dry_run else None
+                await self._api.evict(namespace, name, write.target.uid, version=version, dry_run=dry_run)
                 return {}
             case Delete() | RemovePod():
                 preconditions = {"uid": write.target.uid, "resourceVersion": write.target.version}

@@ -104,8 +104,11 @@ class Api:
     async def delete(self, resource: Resource, namespace: str, name: str, options: Json) -> Json:
         return await self.request("delete", resource, namespace, name, body=options)
 
-    async def evict(self, namespace: str, pod: str, uid: str, *, dry_run: bool = False) -> None:
-        which = {"metadata": {"name": pod}, "deleteOptions": {"preconditions": {"uid": uid}}}
+    async def evict(
+        self, namespace: str, pod: str, uid: str, *, version: str | None = None, dry_run: bool = False
+    ) -> None:
+        preconditions = {"uid": uid} | ({"resourceVersion": version} if version else {})
+        which = {"metadata": {"name": pod}, "deleteOptions": {"preconditions": preconditions}}
         body = {"apiVersion": "policy/v1", "kind": "Eviction", **which}
         await self.send("create", PODS, namespace, pod, "eviction", body=body, query=_dry_run(dry_run))
 

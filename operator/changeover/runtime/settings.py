@@ -58,4 +58,6 @@ class Settings:
 
     def policy_for(self, cluster: Cluster) -> Policy:
         replace = self.replace and matches(_selector(self.replacement_selector), cluster.labels)
-        return Policy(replace, self.helper_image, self.service_account, self.in_place_problem)
+        return Policy(
+            replace, self.helper_image, self.service_account, self.in_place_problem, bool(self.lease)
+        )

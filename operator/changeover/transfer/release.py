@@ -35,6 +35,7 @@ _RECORDS = (
     names.TURN,
     names.HELPER_CHECKED,
     names.IMAGES,
+    names.EVICTION_CANCELLED,
     names.SURVEY,
     names.REPLACE,
     names.RELEASING,

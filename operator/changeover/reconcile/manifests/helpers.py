@@ -46,6 +46,8 @@ _RUNTIME_CAPABILITIES = (
 _MOST = {"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 TO_CHOWN = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID")
 _SCRATCH = "changeover-scratch"
+_HARMFUL_IF_LATE: tuple[Role, ...] = ("survey", "reown", "precopy", "copy", "rewrite", "modes")
+"""These write a member's data, or decide how it is written. See `steps/cancel_late_writes.py`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +151,8 @@ def helper_pod(
     else:
         pod_security["seccompProfile"] = {"type": "RuntimeDefault"}
     inits = [container | {"image": image, "resources": resources} for container in init_containers]
+    # The API server refuses a gate on a pod that names its node.
+    is_gated = snapshot.policy.has_lease and role in _HARMFUL_IF_LATE and not workload.get("nodeName")
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -165,6 +169,7 @@ def helper_pod(
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
             "restartPolicy": "Never",
+            **({"schedulingGates": [{"name": names.LEASE_GATE}]} if is_gated else {}),
             "securityContext": pod_security,
             **({"initContainers": inits} if inits else {}),
             "containers": [container | common for container in containers],

@@ -43,6 +43,8 @@ class Pod(Object):
     first_container: str = ""
     usage: Usage
     node: str | None = None
+    is_gated: bool = False
+    """It still has the operator's scheduling gate."""
     phase: str = "Pending"
     is_initializing: bool = False
     """One of a helper's own init containers has started."""
@@ -111,6 +113,9 @@ def read_pod(raw: Json) -> Pod:
     is_ready = ready.get("status") == "True" and status.get("phase") == "Running"
     ready_changed = seconds(ready.get("lastTransitionTime")) or common["created"]
     started = seconds(status.get("startTime"))
+    gates = spec.get("schedulingGates") or ()
+    if not gates and conditions.get("PodScheduled", {}).get("reason") == "SchedulingGated":
+        del conditions["PodScheduled"]  # It stays until the scheduler has tried the pod.
     live = identity_of(spec, _claim_volumes(raw))
     return Pod(
         **common,
@@ -121,6 +126,7 @@ def read_pod(raw: Json) -> Pod:
         first_container=intern(_first_own_container(spec, record)),
         usage=intern(usage_of(spec)),
         node=intern(spec.get("nodeName")),
+        is_gated={"name": names.LEASE_GATE} in gates,
         phase=intern(status.get("phase", "Pending")),
         is_initializing=any("waiting" not in each.get("state", {}) for each in own_inits),
         ready=is_ready,

@@ -9,7 +9,7 @@ from changeover.reconcile.model.pod import Pod
 
 @dataclass(frozen=True, slots=True)
 class RemovePod:
-    """An eviction applies only to the pod's UID, and a deletion only to the version that was seen.
+    """An eviction applies only to the pod's UID. Under a Lease, and for a deletion, only to the version seen.
 
     The name is reused: without that, a retry could remove the next pod.
     """

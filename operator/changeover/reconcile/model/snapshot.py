@@ -35,6 +35,8 @@ class Policy:
     """The operator's own, as namespace and name."""
     in_place_problem: str | None = None
     """Why the operator cannot work on a cluster that has workloadRefs."""
+    has_lease: bool = False
+    """Another operator may take over while a write of this one is still on its way."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from changeover.reconcile.model import Outcome, Snapshot
 from changeover.reconcile.steps.adopt_orphans import adopt_orphans
 from changeover.reconcile.steps.advance_turns import advance_turns
 from changeover.reconcile.steps.apply_retention import apply_retention
+from changeover.reconcile.steps.cancel_late_writes import cancel_late_writes
 from changeover.reconcile.steps.check_cluster import check_cluster
 from changeover.reconcile.steps.check_guard import check_guard
 from changeover.reconcile.steps.clear_ended_pods import clear_ended_pods
@@ -38,6 +39,7 @@ SUB_RECONCILERS: tuple[SubReconciler, ...] = (
     protect_claims,
     save_revision,
     check_guard,
+    cancel_late_writes,
     tidy_copies,
     keep_records,
     clear_requests,
