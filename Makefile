@@ -15,6 +15,7 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest tests -n 2 -m "not slow"
 	$(BIN)/pytest e2e --ignore=e2e/several_nodes -n 4 -m "not slow" $(PYTEST_ARGS)
+	$(BIN)/pytest e2e/several_nodes -m "not slow" $(PYTEST_ARGS)
 
 e2e: $(READY)
 	$(BIN)/pytest e2e --ignore=e2e/several_nodes -n 3 $(PYTEST_ARGS)

@@ -1,7 +1,10 @@
+from contextlib import ExitStack, closing
+
 import pytest
 
 from e2e.lab.clusters.three_nodes import three_node_lab
 from e2e.lab.host.cache import locked
+from e2e.several_nodes.rollout import Rollout
 
 
 @pytest.fixture
@@ -16,3 +19,17 @@ def lab(pytestconfig, tmp_path_factory):
     meeting_place = base.parent if hasattr(pytestconfig, "workerinput") else base
     with locked(meeting_place / "three-nodes.lock"), three_node_lab() as started:
         yield started
+
+
+@pytest.fixture(params=["template", pytest.param("enrolled", marks=pytest.mark.enrolled)])
+def form(request):
+    return request.param
+
+
+@pytest.fixture
+def start_rollout(lab, namespace, form):
+    """Makes a `Rollout`, from its remaining arguments. The test changes the user."""
+    with ExitStack() as stack:
+        yield lambda *args, **options: stack.enter_context(
+            closing(Rollout(lab, namespace, form, *args, **options))
+        )

@@ -133,6 +133,10 @@ class Node:
     def import_image(self, archive: Path) -> None:
         import_image(archive, self._pid)
 
+    def tag_image(self, image: str, name: str) -> None:
+        enter = ("nsenter", f"--target={self._pid}", "--mount")
+        run(*enter, "ctr", "--namespace=k8s.io", "images", "tag", image, name, env=node_environment())
+
     def _taints(self) -> set[str]:
         taints = self._client.get("Node", self.name)["spec"].get("taints", ())
         return {each["key"].removeprefix("node.kubernetes.io/") for each in taints}

@@ -1,6 +1,8 @@
 """The containers that really run on a node, read from the machine. The API server may believe otherwise."""
 
 import json
+import os
+import signal
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,20 +22,32 @@ class Container:
     """The names of the PersistentVolumes that it has mounted for writing."""
     task: Path
 
-    @property
-    def is_running(self) -> bool:
+    def processes(self) -> list[int]:
+        """Their IDs on the machine. Empty once it has ended."""
         root = Path("/sys/fs/cgroup")
         for hierarchy in (root / "pids", root):  # cgroup v1, or v2
             with suppress(OSError):
-                return bool((hierarchy / "k8s.io" / self.task.name / "cgroup.procs").read_text())
-        return False
+                listed = (hierarchy / "k8s.io" / self.task.name / "cgroup.procs").read_text()
+                return [int(pid) for pid in listed.split()]
+        return []
+
+    def send_signal(self, number: int) -> None:
+        """To each of its processes, and to those that they start meanwhile."""
+        reached: set[int] = set()
+        while others := set(self.processes()) - reached:
+            for pid in others:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+            reached |= others
+            if number == signal.SIGCONT:
+                return
 
 
 def running_containers(node_folder: Path) -> list[Container]:
     found = []
     with suppress(FileNotFoundError):  # the node is off, or has run nothing yet
         found = [_read(node_folder.name, task) for task in (node_folder / TASKS).iterdir()]
-    return [each for each in found if each and each.is_running]
+    return [each for each in found if each and each.processes()]
 
 
 def _read(node: str, task: Path) -> Container | None:
