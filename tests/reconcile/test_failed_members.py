@@ -121,14 +121,15 @@ def test_the_locator_fits_any_node_and_mounts_nothing():
     assert "data" not in [mount["name"] for mount in container["volumeMounts"]]
 
 
-def test_a_limit_range_that_demands_a_request_gets_the_helpers():
+@pytest.mark.parametrize(("refused", "cpu"), [("'cpu': '0'", "50m"), ("seccompProfile", "0")])
+def test_the_locator_takes_a_form_that_is_admitted(refused, cpu):
     world = running({"helperResources": {"requests": {"cpu": "50m"}}})
     answer = world.answer
     world.answer = lambda q: (
-        Answer(False, world.now) if isinstance(q, DryRun) and q.key.startswith("locator") else answer(q)
+        Answer(False, world.now) if isinstance(q, DryRun) and refused in str(q.body) else answer(q)
     )
-    (container,) = world.strand("db-1").settle().pods()["db-locate"]["spec"]["containers"]
-    assert container["resources"] == {"requests": {"cpu": "50m"}}
+    spec = world.strand("db-1").settle().pods()["db-locate"]["spec"]
+    assert refused not in str(spec) and spec["containers"][0]["resources"]["requests"]["cpu"] == cpu
 
 
 def test_the_time_counts_from_the_deletion_of_the_node_and_starts_again_if_it_returns():

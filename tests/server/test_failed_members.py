@@ -30,6 +30,7 @@ def scheduler(lab):
         yield name
 
 
+@pytest.mark.slow
 def test_only_the_deletion_of_its_node_replaces_a_member(
     lab, namespace, operator, proxy, observer, scheduler, add_node
 ):

@@ -48,10 +48,10 @@ def locator_of(snapshot: Snapshot) -> Pod | None:
     return found if isinstance(found, Pod) and is_locator and snapshot.owns(found) else None
 
 
-def locator_pod(snapshot: Snapshot, group: ProcessGroup, *, requests_nothing: bool) -> Json:
+def locator_pod(snapshot: Snapshot, group: ProcessGroup, *, requests_nothing: bool, is_plain: bool) -> Json:
     """No container mounts the claims, so it could not touch them even if it were scheduled."""
     revision = snapshot.update_revision
-    errand = Errand(_key(group), revision.name, snapshot.identity(revision), None)
+    errand = Errand(_key(group), revision.name, snapshot.identity(revision), None, is_plain)
     user = next((each.user for each in errand.requested.containers if each.user), _NOBODY)
     container = helper_container("locate", ["check"], user=user) | {"command": ["true"]}
     volumes = claim_volumes({name: claim.name for name, claim in group.claims.items()})

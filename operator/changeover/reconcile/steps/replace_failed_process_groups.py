@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from changeover.api import names
 from changeover.api.reasons import STALLING, Reason
@@ -42,15 +43,22 @@ def replace_failed_process_groups(snapshot: Snapshot) -> Iterator[Outcome]:
 
 
 def _create_locator(snapshot: Snapshot, group: ProcessGroup) -> Outcome:
-    """With a request, any full node would hide the answer. But a LimitRange may demand one."""
-    body = lost_nodes.locator_pod(snapshot, group, requests_nothing=True)
-    question = DryRun(f"locator {digest(body)}", Kind.POD, preflight.under_scratch_name(body))
-    answer = ask(snapshot, question, group.id, lambda _: None, answer_lifetime(snapshot))
-    if isinstance(answer, Wait):
-        return answer
-    return act(
-        group.id, Create(Kind.POD, lost_nodes.locator_pod(snapshot, group, requests_nothing=answer.ok))
-    )
+    """With a request, any full node would hide the answer, but a LimitRange may demand one.
+
+    OpenShift's anyuid refuses a seccomp profile. If no form is admitted, the first one's refusal is shown.
+    """
+    forms = [
+        lost_nodes.locator_pod(snapshot, group, requests_nothing=requests_nothing, is_plain=is_plain)
+        for requests_nothing, is_plain in product((True, False), (False, True))
+    ]
+    for body in forms:
+        question = DryRun(f"locator {digest(body)}", Kind.POD, preflight.under_scratch_name(body))
+        answer = ask(snapshot, question, group.id, lambda _: None, answer_lifetime(snapshot))
+        if isinstance(answer, Wait):
+            return answer
+        if answer.ok:
+            return act(group.id, Create(Kind.POD, body))
+    return act(group.id, Create(Kind.POD, forms[0]))
 
 
 def _set_clock(snapshot: Snapshot, group: ProcessGroup, locator: Pod) -> Outcome | None:
