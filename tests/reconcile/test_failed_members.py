@@ -268,6 +268,13 @@ def test_its_own_migration_is_withdrawn_if_that_waits_for_the_dead_member(refuse
     assert world.membership_hooks()[1:4] == [("leave", "db-2"), ("leave", "db-1"), ("join", "db-1")]
 
 
+def test_its_own_migration_is_finished_once_leave_has_been_tried():
+    world = running({"strategy": "Migrate"})
+    world.hook_exit = lambda hook: int(hook.hook == "leave")
+    assert world.edit(user=2000).settle().strand("db-2").settle().later().group("db-2")["phase"] == "Leaving"
+    assert released(world).is_whole() and list(world.pods()) == ["db-3", "db-4", "db-5"]
+
+
 def test_the_successor_of_an_only_member_is_never_withdrawn_for_it():
     world = running({"strategy": "Migrate"}, replicas=1)
     world.hook_exit = lambda hook: int("joined" in hook.occasion)

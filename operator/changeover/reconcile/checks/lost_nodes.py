@@ -10,7 +10,6 @@ import re
 from changeover.api import names
 from changeover.api.names import Json
 from changeover.api.reasons import Reason
-from changeover.api.status import Phase
 from changeover.api.template import digest
 from changeover.reconcile.manifests.helpers import Errand, helper_container, helper_pod
 from changeover.reconcile.manifests.pods import claim_volumes
@@ -96,11 +95,7 @@ def failed_member(snapshot: Snapshot) -> tuple[ProcessGroup, float] | None:
 def _may_be_replaced(group: ProcessGroup) -> bool:
     """If no node could ever reach its claims, new ones might fail the same way, without end."""
     record, turn = group.record, group.turn
-    if (
-        record is None
-        or record.departed
-        or (turn and (turn.rejoin or turn.stage in (Phase.LEAVING, Phase.LEFT)))
-    ):
+    if record is None or record.departed or (turn and turn.rejoin):
         return False
     return record.served or bool(turn and turn.reason is not Reason.MEMBER_FAILED)
 

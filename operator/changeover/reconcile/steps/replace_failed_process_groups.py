@@ -6,7 +6,6 @@ from itertools import product
 
 from changeover.api import names
 from changeover.api.reasons import STALLING, Reason
-from changeover.api.status import Phase
 from changeover.api.template import digest
 from changeover.reconcile.checks import gate, lost_nodes, preflight
 from changeover.reconcile.checks.answers import answer_lifetime, ask
@@ -16,6 +15,7 @@ from changeover.reconcile.model.actions import Create
 from changeover.reconcile.model.objects import timestamp
 from changeover.reconcile.model.questions import DryRun
 from changeover.reconcile.model.records import encode
+from changeover.reconcile.strategies import strategy_of
 from changeover.reconcile.turn.begin import plan_rejoin, save_and_stop
 
 
@@ -83,8 +83,7 @@ def _replace(snapshot: Snapshot, group: ProcessGroup, due: float, locator: Pod) 
         return replace(stop, reason=reason, message=message)
     if group.turn and group.turn.successor is not None:
         # Its migration cannot be counted on: quorum software takes no successor beside a dead member.
-        withdrawal = save_turn(snapshot, group, replace(group.turn, stage=Phase.WITHDRAWING))
-        return act(group.id, withdrawal, confirm=True) if group.turn.stage is Phase.JOINING else None
+        return strategy_of(group.turn).withdraw_successor(snapshot, group, group.turn)
     turn = plan_rejoin(snapshot, group, digest(Reason.MEMBER_FAILED, locator.uid))
     return (
         turn

@@ -113,6 +113,11 @@ class Migrate(DataStrategy):
             return replace(outcome, group=group.id, message=f"for {outcome.group}, {outcome.message}")
         return outcome
 
+    def withdraw_successor(self, snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:
+        if turn.stage is not Phase.JOINING:
+            return None
+        return act(group.id, save_turn(snapshot, group, replace(turn, stage=Phase.WITHDRAWING)), confirm=True)
+
 
 def _join(snapshot: Snapshot, group: ProcessGroup, turn: Turn, successor: ProcessGroup) -> Outcome:
     # A successor that works outlasts an edit that leaves the data as it is, and is restarted later.

@@ -59,6 +59,10 @@ class DataStrategy(Protocol):
         """Overrides the default: to wait, and to cancel a helper that cannot start if a repair is due."""
         return None
 
+    def withdraw_successor(self, snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:
+        """Begin to take the successor out again. None if that has begun, or it is too late."""
+        return None
+
     def has_moved_data(self, group: ProcessGroup, turn: Turn) -> bool:
         """Whether the new pod may start."""
         return not record_new_owners(group, turn)
