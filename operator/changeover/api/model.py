@@ -9,6 +9,7 @@ class Model(BaseModel):
 
     model_config = ConfigDict(
         alias_generator=to_camel,
+        defer_build=True,
         frozen=True,
         serialize_by_alias=True,
         use_attribute_docstrings=True,

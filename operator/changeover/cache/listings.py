@@ -56,7 +56,7 @@ class Listings:
         selector = f"{names.CLUSTER} in ({','.join(found)})"
         try:
             async for page in self._api.pages(
-                RESOURCES[kind], namespace, selector, metadata_only=metadata_only
+                RESOURCES[kind], namespace, selector, metadata_only=metadata_only, lean=True
             ):
                 for item in page["items"]:
                     found[labels_of(item)[names.CLUSTER]].append(item)

@@ -1,4 +1,4 @@
-"""Finds what the watches missed, by listing metadata now and then and comparing resource versions."""
+"""Fills the cache at start. Then finds what the watches miss, by listing metadata and comparing versions."""
 
 import asyncio
 import time
@@ -18,6 +18,7 @@ from changeover.reconcile.model.objects import labels_of
 
 _Versions = dict[tuple[Kind, str], str]
 _SETTLE_SECONDS = 1
+_LONGEST_PAUSE_SECONDS = 8
 _EVENT_LAG_SECONDS = 0.5
 
 
@@ -25,19 +26,51 @@ class Resync:
     def __init__(self, api: Api, scopes: Sequence[str | None], kinds: Sequence[Kind], states: States) -> None:
         self._api, self._scopes, self._kinds, self._states = api, scopes, kinds, states
 
+    async def load(self, wake: Callable[[ClusterKey], None]) -> bool:
+        """Call it once the watches are open. If it fails, a later round finds what is missing."""
+        try:
+            for namespace in self._scopes:
+                for kind in (Kind.CLUSTER, *self._kinds):
+                    await self._store_all(namespace, kind)
+        except KubeError as error:
+            log.warning("Resync failed", error=str(error))
+        # This verifies every cluster at once, which saves each a list of its own.
+        return await self._round(wake)
+
     async def run(self, seconds: float, relisted: asyncio.Event, wake: Callable[[ClusterKey], None]) -> None:
-        """Each period, and soon after a re-list, so that a pod lost behind a broken watch does not wait."""
+        """Each period, and soon after a gap in a watch: nothing else tells what has happened in the gap."""
+        pause = _SETTLE_SECONDS
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await relisted.wait()
                 # Watches break together, and one round will do for all of them.
-                await asyncio.sleep(_SETTLE_SECONDS)
+                await asyncio.sleep(min(pause, seconds))
+            had_gap, pause = relisted.is_set(), min(2 * pause, _LONGEST_PAUSE_SECONDS)
             relisted.clear()
-            try:
-                await self._compare(wake)
-            except KubeError as error:
-                log.warning("Resync failed", error=str(error))
+            if await self._round(wake):
+                pause = _SETTLE_SECONDS
+            elif had_gap:
+                relisted.set()
+
+    async def _store_all(self, namespace: str | None, kind: Kind) -> None:
+        selector = "" if kind is Kind.CLUSTER else names.CLUSTER
+        async for page in self._api.pages(RESOURCES[kind], namespace, selector, lean=True):
+            # Emptied, so that two pages are never in memory together.
+            for item in page.pop("items"):
+                try:
+                    self._states.apply(kind, item)
+                except Exception:
+                    # Its cluster's live read fails in the same way, and no other cluster is held up.
+                    log.exception("Cannot read an object", kind=kind, name=item["metadata"]["name"])
+
+    async def _round(self, wake: Callable[[ClusterKey], None]) -> bool:
+        try:
+            await self._compare(wake)
+        except KubeError as error:
+            log.warning("Resync failed", error=str(error))
+            return False
+        return True
 
     async def _compare(self, wake: Callable[[ClusterKey], None]) -> None:
         began, states = time.monotonic(), self._states
@@ -68,7 +101,6 @@ class Resync:
         await asyncio.sleep(_EVENT_LAG_SECONDS if differing else 0)
         for key in differing:
             state = states[key]
-            # A re-list after a broken watch reports no deletions, so this is the only way to learn of them.
             state.missed_events |= _is_stale(before.get(key, {}), live.get(key, {}), _known_versions(state))
             wake(key)
 
@@ -94,7 +126,7 @@ async def _live_versions(
     for kind in dict.fromkeys((Kind.CLUSTER, *kinds, Kind.STATEFULSET)):
         # All StatefulSets, since one that only has a cluster's name is in that cluster's way.
         selector = "" if kind in (Kind.CLUSTER, Kind.STATEFULSET) else names.CLUSTER
-        async for page in api.pages(RESOURCES[kind], namespace, selector, metadata_only=True):
+        async for page in api.pages(RESOURCES[kind], namespace, selector, metadata_only=True, lean=True):
             for item in page["items"]:
                 where, name = item["metadata"]["namespace"], item["metadata"]["name"]
                 cluster = name if kind is Kind.CLUSTER else labels_of(item).get(names.CLUSTER)

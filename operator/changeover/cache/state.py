@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from changeover.api import names
 from changeover.api.names import Json
-from changeover.kube.kinds import READERS
+from changeover.kube.kinds import ENROLLED, READERS
 from changeover.reconcile.model import Kind, Snapshot
 from changeover.reconcile.model.actions import WriteKey
 from changeover.reconcile.model.cluster import Cluster, read_cluster
@@ -102,16 +102,17 @@ class ClusterState:
         if kind is Kind.CLUSTER:
             return self.store_cluster(raw)
         key = (kind, raw["metadata"]["name"])
-        known, edition = self.labelled.get(key), self.edition
+        known = self.labelled.get(key)
         ours = labels_of(raw).get(names.CLUSTER) == self.name
         # An object that loses its label is gone to the watch, but it still holds its name.
         if version_of(raw) <= max(
             int(known.version) if known else 0, self.deleted_at_version.get(key, 0) if ours else 0
         ):
             return False
+        edition = self.edition if kind in ENROLLED else None
         self.drop(key, 0)
         (self.labelled if ours else self.foreign_objects)[key] = READERS[kind](raw)
-        if self.edition != edition:
+        if edition is not None and self.edition != edition:
             self._note_edit()
         return True
 
@@ -155,3 +156,11 @@ class States(dict[ClusterKey, ClusterState]):
     def __missing__(self, key: ClusterKey) -> ClusterState:
         self[key] = ClusterState(*key)
         return self[key]
+
+    def apply(self, kind: Kind, raw: Json, *, gone: bool = False) -> ClusterKey | None:
+        """Take in an object from a list or a watch. Returns its cluster, if that has changed."""
+        name = raw["metadata"]["name"] if kind is Kind.CLUSTER else labels_of(raw).get(names.CLUSTER)
+        if not name:
+            return None
+        key = (raw["metadata"]["namespace"], name)
+        return key if (self[key].store_deletion if gone else self[key].store)(kind, raw) else None

@@ -12,9 +12,11 @@ from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
+import msgspec
 
 from changeover.api.names import Json
 from changeover.kube.credentials import Credentials, load_credentials
+from changeover.kube.decoding import read_list
 from changeover.kube.errors import ApiError, Unreachable
 from changeover.kube.proxy import proxy_for
 from changeover.kube.resources import PODS, Resource
@@ -27,6 +29,7 @@ _MAX_RETRY_AFTER_SECONDS = 30
 _ATTEMPTS = 4
 _PAGE = 250
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _METHODS = {"list": "GET", "create": "POST", "update": "PUT"}
 """Any other verb is its own method."""
 
@@ -55,14 +58,20 @@ class Api:
             raise
 
     async def pages(
-        self, resource: Resource, namespace: str | None, selector: str = "", *, metadata_only: bool = False
+        self,
+        resource: Resource,
+        namespace: str | None,
+        selector: str = "",
+        *,
+        metadata_only: bool = False,
+        lean: bool = False,
     ) -> AsyncIterator[Json]:
-        """A consistent list, a page at a time."""
+        """A consistent list, a page at a time. `decoding.py` says what a `lean` one leaves out."""
         query = {"limit": str(_PAGE)} | ({"labelSelector": selector} if selector else {})
         headers = {"Accept": _METADATA_ONLY.format("List")} if metadata_only else {}
         while True:
-            page = await self.request("list", resource, namespace, query=query, headers=headers)
-            page["items"] = page.get("items") or []
+            data = await self.send("list", resource, namespace, query=query, headers=headers)
+            page = read_list(data, lean=lean)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
@@ -74,6 +83,20 @@ class Api:
         async for page in self.pages(resource, namespace, selector):
             for item in page["items"]:
                 yield item
+
+    async def cached_items(self, resource: Resource, namespace: str | None, selector: str = "") -> list[Json]:
+        """Lean, and from the API server's own cache, which is quick but may be behind."""
+        query = {"resourceVersion": "0", "labelSelector": selector}
+        items: list[Json] = read_list(await self.send("list", resource, namespace, query=query), lean=True)[
+            "items"
+        ]
+        return items
+
+    async def cached_rows(self, resource: Resource, namespace: str | None, selector: str) -> list[list[Any]]:
+        """The same as `kubectl get` would print it, which takes the server a twentieth of the time."""
+        query = {"resourceVersion": "0", "labelSelector": selector, "includeObject": "None"}
+        table = await self.request("list", resource, namespace, query=query, headers={"Accept": _TABLE})
+        return [row["cells"] for row in table.get("rows") or ()]
 
     async def create(
         self, resource: Resource, namespace: str | None, body: Json, *, dry_run: bool = False
@@ -114,7 +137,7 @@ class Api:
 
     async def request(self, *args: Any, **kwargs: Any) -> Json:
         """`send`, with the reply read as JSON."""
-        reply: Json = json.loads(await self.send(*args, **kwargs))
+        reply: Json = msgspec.json.decode(await self.send(*args, **kwargs))
         return reply
 
     async def send(
@@ -172,7 +195,7 @@ class Api:
             f"Cannot reach the API server at {self.server} ({cause}): check the network and the kubeconfig."
         )
 
-    def session(self) -> aiohttp.ClientSession:
+    def session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
         """A new session. Each request has the current token and any impersonation: watches and exec too."""
         credentials = self._credentials
 
@@ -192,7 +215,7 @@ class Api:
             connector=aiohttp.TCPConnector(limit=0, ssl=credentials.tls),
             headers={"User-Agent": USER_AGENT}
             | ({} if credentials.compression else {"Accept-Encoding": "identity"}),
-            middlewares=(authorise,),
+            middlewares=(*middlewares, authorise),
             # Not trust_env: that reads the environment and ~/.netrc, in a thread, for every request.
             proxy=credentials.proxy or proxy_for(self.server),
         )

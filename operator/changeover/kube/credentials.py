@@ -9,10 +9,6 @@ from datetime import datetime
 from pathlib import Path
 
 import aiohttp
-from kubernetes.aio.client.configuration import Configuration
-from kubernetes.aio.config import kube_config
-from kubernetes.aio.config.config_exception import ConfigException
-from kubernetes.aio.config.incluster_config import SERVICE_TOKEN_FILENAME, load_incluster_config
 
 from changeover.api.names import Json
 from changeover.kube.credential_plugin import run_plugin
@@ -20,10 +16,11 @@ from changeover.kube.errors import KubeError
 from changeover.kube.kubeconfig import Context, content_of, read_context
 from changeover.kube.tls import load_client_certificate, tls_context
 
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _RELOAD_SECONDS = 60
 _EXPIRY_MARGIN_SECONDS = 300
 _MALFORMED = (TypeError, AttributeError, KeyError, ValueError)
-_UNUSABLE = (ConfigException, OSError, aiohttp.ClientError, *_MALFORMED)
+_UNUSABLE = (OSError, aiohttp.ClientError, *_MALFORMED)
 
 
 class Credentials:
@@ -115,11 +112,11 @@ async def load_credentials(kubeconfig: Path | None, context: str | None) -> Cred
 
 
 def _in_cluster() -> Context:
-    found = Configuration()
-    load_incluster_config(found, try_refresh_token=False)  # type: ignore[no-untyped-call]
-    namespace = Path(SERVICE_TOKEN_FILENAME).with_name("namespace").read_text().strip()
-    cluster = {"server": found.host, "certificate-authority": found.ssl_ca_cert}
-    return Context("", namespace, cluster, {"tokenFile": SERVICE_TOKEN_FILENAME})
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = {"server": server, "certificate-authority": str(_SERVICE_ACCOUNT / "ca.crt")}
+    namespace = (_SERVICE_ACCOUNT / "namespace").read_text().strip()
+    return Context("", namespace, cluster, {"tokenFile": str(_SERVICE_ACCOUNT / "token")})
 
 
 async def _authorization(user: Json) -> str:
@@ -138,7 +135,11 @@ async def _authorization(user: Json) -> str:
 
 
 async def _from_provider(provider: Json) -> str:
-    """The library keeps a refreshed token in `provider`."""
+    """The library keeps a refreshed token in `provider`. Importing it takes 10 MiB, so nothing else does."""
+    from kubernetes.aio.client.configuration import Configuration
+    from kubernetes.aio.config import kube_config
+    from kubernetes.aio.config.config_exception import ConfigException
+
     if provider.get("name") not in ("oidc", "gcp"):
         raise ValueError(f"the auth-provider {provider.get('name')} is not supported: use an exec plugin")
     document = {
@@ -149,6 +150,8 @@ async def _from_provider(provider: Json) -> str:
     found = Configuration()
     try:
         await kube_config.load_kube_config_from_dict(document, "only", found)  # type: ignore[no-untyped-call]
+    except ConfigException as error:
+        raise ValueError(error) from error
     finally:
         # It writes the identity provider's CA to a file, which it would remove only at a clean exit.
         kube_config._cleanup_temp_files()  # type: ignore[no-untyped-call]

@@ -110,6 +110,8 @@ def run(
 
     import asyncio
 
+    import uvloop
+
     from changeover.runtime.label_selector import read_selector
     from changeover.runtime.process import run_operator
     from changeover.runtime.settings import Settings
@@ -147,7 +149,7 @@ def run(
         kubeconfig=kubeconfig,
         context=context,
     )
-    with asyncio.Runner() as runner:
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         runner.run(run_operator(settings))
         # Closing the loop brings back the default handlers, and a second signal would change the exit status.
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)

@@ -134,7 +134,7 @@ def read_cluster(raw: Json, previous: Cluster | None = None) -> Cluster:
     )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _read_status(text: str) -> Status:
     try:
         return Status.model_validate_json(text)

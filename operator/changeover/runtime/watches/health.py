@@ -44,7 +44,7 @@ class WatchHealth:
         self._on_reply = on_reply
         self._sent_at: dict[int, float] = {}
         self.relisted = asyncio.Event()
-        """Set when a watch opens after a new listing, so that deletions may have been missed."""
+        """Set when a watch opens at a new resource version, so that what happened before it is unknown."""
 
     def trace_requests(self, session: aiohttp.ClientSession) -> None:
         trace = aiohttp.TraceConfig()
@@ -93,7 +93,7 @@ class WatchHealth:
         elif code == 200 and verb == "list":
             watch.listed = True
         elif code == 200:
-            if watch.listed and watch.response is not None:
+            if watch.listed:
                 self.relisted.set()
             watch.response, watch.refused, watch.listed = response, False, False
         # A list that works is progress, unless the watch after it is refused each time.

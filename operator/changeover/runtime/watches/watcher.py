@@ -7,23 +7,20 @@ from typing import Any
 
 import aiohttp
 import kopf
-from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 
 from changeover.api import names
-from changeover.api.names import Json
 from changeover.cache.state import ClusterKey, States
 from changeover.kube.client import Api
 from changeover.kube.kinds import ENROLLED, LABELLED, RESOURCES
 from changeover.kube.resources import Resource
 from changeover.logs import log
 from changeover.reconcile.model import Kind
-from changeover.reconcile.model.objects import labels_of
 from changeover.runtime.settings import Settings
 from changeover.runtime.watches.health import WatchHealth
 
 _RESTART_SECONDS = 1
-_QUIET_SECONDS = 0.1
-_LONGEST_LISTING_SECONDS = 60
+_POLL_SECONDS = 0.02
+_LONGEST_OPENING_SECONDS = 60
 _STUCK_SECONDS = 10
 _DEAD_SECONDS = 20
 
@@ -41,12 +38,16 @@ class _NoDiffBase(kopf.DiffBaseStorage):
         return None
 
 
-class _NoMemories(ResourceMemories):
-    """Kopf would keep a kilobyte for each object, and for ever if it missed the deletion."""
+async def _list_nothing(
+    request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Kopf lists before it watches. It needs the list's resource version, but not its objects.
 
-    async def recall(self, *args: Any, **kwargs: Any) -> ResourceMemory:
-        kwargs["ephemeral"] = True
-        return await super().recall(*args, **kwargs)
+    It would take ten times as long over each as `cache/resync.py` does, and keep a kilobyte.
+    """
+    if "limit" in request.url.query:
+        request.url = request.url.update_query(resourceVersion="0", fieldSelector="metadata.name=-")
+    return await handler(request)
 
 
 class Watcher:
@@ -54,7 +55,6 @@ class Watcher:
         self, api: Api, settings: Settings, states: States, wake: Callable[[ClusterKey], None]
     ) -> None:
         self._api, self._settings, self._states, self._wake = api, settings, states, wake
-        self._listed_at = 0.0
         self.on_start: Callable[[], None] = lambda: None
         """Called each time that Kopf has been started. It has then taken over SIGINT and SIGTERM."""
         self._scopes = settings.scopes
@@ -75,15 +75,11 @@ class Watcher:
             log.warning("Watching stopped, and starts again", error="; ".join(errors) or cause)
             await asyncio.sleep(_RESTART_SECONDS)
 
-    async def wait_until_listed(self) -> None:
-        """Wait until the first listing is complete, but not for ever: going early costs only live reads."""
-        deadline = time.monotonic() + _LONGEST_LISTING_SECONDS
-        while time.monotonic() < deadline:
-            # A watch opens after its list has been read, and Kopf hands on the last objects just after that.
-            was_open = not self.health.closed()
-            await asyncio.sleep(_QUIET_SECONDS)
-            if was_open and self._listed_at < time.monotonic() - _QUIET_SECONDS:
-                return
+    async def wait_until_open(self) -> None:
+        """Not for ever: a watch that opens later sets off a resync."""
+        deadline = time.monotonic() + _LONGEST_OPENING_SECONDS
+        while self.health.closed() and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
 
     def count_closed(self) -> int:
         """With the watches of skipped namespaces, so that the metric and its alert show them."""
@@ -97,7 +93,6 @@ class Watcher:
         tasks = await kopf.spawn_tasks(
             registry=self._registry(),
             settings=_kopf_settings(),
-            memories=_NoMemories(),
             # Its default is made from the passwd entry, which an arbitrary UID does not have.
             identity="changeover",  # type: ignore[arg-type]
             standalone=True,
@@ -132,7 +127,7 @@ class Watcher:
         # Kopf's own logins ignore exec plugins, and one 401 is fatal to them.
         @kopf.on.login(registry=registry)
         async def login(**_: Any) -> kopf.AiohttpSession:
-            session = self._api.session()
+            session = self._api.session(_list_nothing)
             self.health.trace_requests(session)
             self._sessions = [*(each for each in self._sessions if not each.closed), session]
             return kopf.AiohttpSession(server=self._api.server, aiohttp_session=session)
@@ -147,18 +142,8 @@ class Watcher:
             resource.group, resource.version, resource.plural, id=resource.plural, registry=registry
         )
         async def on_event(event: Any, **_: Any) -> None:
-            if event["type"] is None:
-                self._listed_at = time.monotonic()
-            self._apply(kind, event["object"], gone=event["type"] == "DELETED")
-
-    def _apply(self, kind: Kind, raw: Json, *, gone: bool) -> None:
-        name = raw["metadata"]["name"] if kind is Kind.CLUSTER else labels_of(raw).get(names.CLUSTER)
-        if not name:
-            return
-        key = (raw["metadata"]["namespace"], name)
-        state = self._states[key]
-        if state.store_deletion(kind, raw) if gone else state.store(kind, raw):
-            self._wake(key)
+            if key := self._states.apply(kind, event["object"], gone=event["type"] == "DELETED"):
+                self._wake(key)
 
 
 def _kopf_settings() -> kopf.OperatorSettings:
@@ -168,9 +153,10 @@ def _kopf_settings() -> kopf.OperatorSettings:
     settings.posting.enabled = False
     settings.process.ultimate_exiting_timeout = None
     settings.persistence.diffbase_storage = _NoDiffBase()
-    # These two keep the memory of a large first listing low.
+    # It also marks the lists for _list_nothing.
     settings.watching.chunk_size = 100
-    settings.queueing.idle_timeout = 0.1
+    # Kopf has a task for each object that has lately changed.
+    settings.queueing.idle_timeout = 0.5
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
     settings.watching.connect_timeout = 10
