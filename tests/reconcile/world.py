@@ -17,7 +17,9 @@ from changeover.reconcile.model.cluster import read_cluster
 from changeover.reconcile.model.objects import Kind, timestamp
 from changeover.reconcile.model.pod_removal import RemovePod
 from changeover.reconcile.model.questions import Answer, DryRun, Lookup, RunHook
+from changeover.reconcile.model.settled import NONE_SETTLED
 from changeover.reconcile.model.snapshot import Policy
+from changeover.reconcile.settling import settled_after, with_settled
 from changeover.reconcile.status.describe import describe
 from changeover.reconcile.workloads import take_snapshot
 from e2e.lab.drivers.cluster import ids, manifest
@@ -47,6 +49,7 @@ class World:
         """What a survey reports beyond the owners, or instead."""
         self.before_write = lambda write: None
         self.answers = {}
+        self.settled = NONE_SETTLED
         self._version = 0
         self._parsed = {}
         self._cluster = None
@@ -95,10 +98,21 @@ class World:
     def decide(self, snapshot=None):
         """The next decision, with every question answered."""
         snapshot = snapshot or self.snapshot()
-        while (decision := decide(snapshot)).questions and not decision.acts:
+        while (decision := self._decide(snapshot)).questions and not decision.acts:
             self.answers |= {question: self.answer(question) for question in decision.questions}
             snapshot = replace(snapshot, answers=dict(self.answers), now=self.now)
         return snapshot, decision
+
+    def _decide(self, snapshot):
+        """Twice, so that every test shows that leaving out the settled members changes nothing."""
+        decision, short = decide(snapshot), with_settled(snapshot, self.settled)
+        if short.settled.members:
+            assert decide(short) == decision
+            assert (short.groups, short.retired) == (snapshot.groups, snapshot.retired)
+            assert {o.name: o for o in short.pods} == {o.name: o for o in snapshot.pods}
+            assert {o.name: o for o in short.claims} == {o.name: o for o in snapshot.claims}
+        self.settled = settled_after(short, decision)
+        return decision
 
     def reconcile(self, *, writes=1000, snapshot=None):
         """Run until at rest, or die after some writes. Returns whether it came to rest."""

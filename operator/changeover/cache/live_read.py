@@ -14,7 +14,7 @@ from changeover.reconcile.model import Kind
 
 _KINDS_OF = {Kind.STATEFULSET: [Kind.STATEFULSET], Kind.DEPLOYMENT: [Kind.DEPLOYMENT, Kind.REPLICASET]}
 _MOST_SINGLE_READS = 5
-_MOST_READS_BY_NAME = 40
+MOST_READS_BY_NAME = 40
 
 
 class LiveReader:
@@ -31,17 +31,24 @@ class LiveReader:
 
     async def read_some(self, state: ClusterState, keys: Set[ObjectKey]) -> None:
         """The cluster and these objects. By name, that costs the same however full the namespace is."""
-        reads = [_read_cluster(self._api, state)]
+        reads = [self._read_cluster_if_changed(state)]
         if state.spec_changed:
             state.spec_changed = False
             reads.append(self._read_unwatched(state))
         for kind in {kind for kind, _ in keys}:
             wanted = [key for key in keys if key[0] is kind]
-            if len(wanted) > _MOST_READS_BY_NAME:
+            if len(wanted) > MOST_READS_BY_NAME:
                 reads.append(self._read_labelled(state, kind))
             else:
                 reads.append(a_few_at_a_time(self._read_if_newer(state, key) for key in wanted))
         await all_of(*reads)
+
+    async def _read_cluster_if_changed(self, state: ClusterState) -> None:
+        """Its status grows with the cluster."""
+        before = state.cluster
+        raw = await self._api.get(CLUSTERS, state.namespace, state.name, metadata_only=True)
+        if not raw or not before or raw["metadata"]["resourceVersion"] != before.version:
+            await _read_cluster(self._api, state)
 
     async def _read_if_permitted(self, state: ClusterState, kind: Kind) -> None:
         """Without the right, the cluster's status has to say so."""

@@ -14,6 +14,7 @@ from changeover.reconcile.model.actions import WriteKey
 from changeover.reconcile.model.cluster import Cluster, read_cluster
 from changeover.reconcile.model.objects import Object, labels_of
 from changeover.reconcile.model.questions import Answer, Probe, Question, RunHook
+from changeover.reconcile.model.settled import NONE_SETTLED, Settled
 from changeover.reconcile.model.snapshot import Policy, QueuePlace
 from changeover.reconcile.model.workload_objects import edition_of
 from changeover.reconcile.workloads import take_snapshot
@@ -51,6 +52,8 @@ class ClusterState:
     reported: set[str] = field(default_factory=set)
     status_written_at: float = 0
     writes_applied: int = 0
+    settled: Settled = NONE_SETTLED
+    """As of the last pass."""
 
     @property
     def objects(self) -> Mapping[ObjectKey, Object]:

@@ -9,7 +9,7 @@ from changeover.cache.state import ClusterKey
 from changeover.kube.errors import ApiError, KubeError
 from changeover.logs import log
 
-_WORKERS = 32
+WORKERS = 32
 _FIRST_BACK_OFF_SECONDS = 0.1
 _LONGEST_BACK_OFF_SECONDS = 30
 _LONGEST_RECONCILE_SECONDS = 300
@@ -31,6 +31,11 @@ class WorkQueue:
     def __len__(self) -> int:
         return len(self._wanted)
 
+    @property
+    def load(self) -> int:
+        """The clusters that wait for a worker, or have one."""
+        return len(self._wanted) + len(self._began)
+
     def add(self, key: ClusterKey) -> None:
         if key not in self._wanted:
             self._wanted.add(key)
@@ -51,7 +56,7 @@ class WorkQueue:
     async def run(self, reconcile: Callable[[ClusterKey], Awaitable[float | None]]) -> None:
         """`reconcile` returns the time at which it wants to be called again, if any."""
         async with asyncio.TaskGroup() as workers:
-            self._workers = [workers.create_task(self._work(reconcile)) for _ in range(_WORKERS)]
+            self._workers = [workers.create_task(self._work(reconcile)) for _ in range(WORKERS)]
 
     async def _work(self, reconcile: Callable[[ClusterKey], Awaitable[float | None]]) -> None:
         loop = asyncio.get_running_loop()

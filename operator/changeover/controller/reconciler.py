@@ -3,9 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator, Set
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Set
 
 from changeover.api.causes import Cause
 from changeover.api.names import Json
@@ -21,18 +19,21 @@ from changeover.kube.client import Api
 from changeover.kube.errors import ApiError, KubeError, Unreachable
 from changeover.kube.resources import CLUSTERS
 from changeover.logs import log
-from changeover.reconcile.decide import Decision, decide, objects_to_reread
-from changeover.reconcile.model import Snapshot
+from changeover.reconcile.decide import Decision, decide, objects_to_reread, run_step
+from changeover.reconcile.model import Outcome, Snapshot
 from changeover.reconcile.model.cluster import Cluster
 from changeover.reconcile.model.questions import RunHook
 from changeover.reconcile.model.snapshot import Policy
+from changeover.reconcile.settling import settled_after, with_settled
 from changeover.reconcile.status.changes import reports_of_changes
 from changeover.reconcile.status.conditions import HELD_BY_UPDATE_STRATEGY
 from changeover.reconcile.status.describe import Description, describe, describe_unreadable
 from changeover.reconcile.status.scheduling import admission_in_records
+from changeover.reconcile.steps import SubReconciler
 
+_LOGGER = logging.getLogger("changeover")
 _MOST_PASSES = 100
-_WAITING_CLUSTERS_A_SECOND = 4
+_BUSY_CLUSTERS_A_SECOND = 4
 _GROUPS_A_SECOND = 200
 _LONGEST_STATUS_INTERVAL_SECONDS = 30
 _RECHECK_SECONDS = 2
@@ -88,7 +89,9 @@ class Reconciler:
             if not cluster.desired and not cluster.enrollments:
                 return await self._write_status(state, cluster, describe_unreadable(cluster, time.time()))
             snapshot = state.snapshot(self._policy_for(cluster), replacements.place_of(key))
-            decision = decide(snapshot, partial(self._timed, cluster))
+            snapshot = with_settled(snapshot, state.settled)
+            decision = decide(snapshot, self._run_timed)
+            state.settled = settled_after(snapshot, decision)
             checks = [question for question in decision.questions if not isinstance(question, RunHook)]
             is_done = not decision.acts and not checks
             due = self._status_due(state, snapshot, decision) if is_done else 0
@@ -165,7 +168,7 @@ class Reconciler:
             or (ready and ready.status == "True")
         ):
             return 0
-        load = len(self._queue) / _WAITING_CLUSTERS_A_SECOND + len(snapshot.groups) / _GROUPS_A_SECOND
+        load = self._queue.load / _BUSY_CLUSTERS_A_SECOND + len(snapshot.groups) / _GROUPS_A_SECOND
         if any(wait.reason in STALLING for wait in decision.waits):
             load = 0
         return state.status_written_at + min(max(load, 1), _LONGEST_STATUS_INTERVAL_SECONDS)
@@ -212,18 +215,18 @@ class Reconciler:
         state.status_written_at = time.time()
         return description.until
 
-    @contextmanager
-    def _timed(self, cluster: Cluster, name: str) -> Iterator[None]:
-        where = {"namespace": cluster.namespace, "cluster": cluster.name, "reconciler": name}
-        verbose = logging.getLogger("changeover").isEnabledFor(logging.DEBUG)
-        if verbose:
+    def _run_timed(self, sub_reconciler: SubReconciler, snapshot: Snapshot) -> list[Outcome]:
+        name, cluster = sub_reconciler.__name__, snapshot.cluster
+        if verbose := _LOGGER.isEnabledFor(logging.DEBUG):
+            where = {"namespace": cluster.namespace, "cluster": cluster.name, "reconciler": name}
             log.debug("Sub-reconciler started", **where)
         started = time.perf_counter()
-        yield
+        outcomes = run_step(sub_reconciler, snapshot)
         seconds = time.perf_counter() - started
         self.on_duration(name, seconds)
         if verbose:
             log.debug("Sub-reconciler finished", **where, duration_seconds=round(seconds, 6))
+        return outcomes
 
 
 def _forget_old_answers(state: ClusterState, decision: Decision) -> None:

@@ -1,8 +1,7 @@
 """One pass over the sub-reconcilers: what to do next about one cluster."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from changeover.api.reasons import Reason
 from changeover.reconcile.checks import gate
@@ -10,7 +9,7 @@ from changeover.reconcile.checks.names_in_use import name_conflict
 from changeover.reconcile.model import Act, Kind, Outcome, Snapshot, Wait
 from changeover.reconcile.model.actions import Create
 from changeover.reconcile.model.questions import Question, RunHook
-from changeover.reconcile.steps import SUB_RECONCILERS
+from changeover.reconcile.steps import SUB_RECONCILERS, SubReconciler
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,34 +19,43 @@ class Decision:
     reconciler: str
     acts: tuple[Act, ...]
     waits: tuple[Wait, ...]
+    questions: tuple[Question, ...]
+    """Those of the waits."""
     workload: str | None = None
     """The one that the acts are for, in a cluster with workloadRefs."""
+    is_complete: bool = False
+    """Every sub-reconciler has run, for every workload."""
 
-    @property
-    def questions(self) -> tuple[Question, ...]:
-        return tuple(dict.fromkeys(question for wait in self.waits for question in wait.asks))
+
+def run_step(sub_reconciler: SubReconciler, snapshot: Snapshot) -> list[Outcome]:
+    return list(sub_reconciler(snapshot))
 
 
 def decide(
-    snapshot: Snapshot, around: Callable[[str], AbstractContextManager[object]] = nullcontext
+    snapshot: Snapshot, run: Callable[[SubReconciler, Snapshot], list[Outcome]] = run_step
 ) -> Decision:
-    """Each sub-reconciler runs for every workload before the next does. `around` wraps it, to time it."""
+    """Each sub-reconciler runs for every workload before the next does. Another `run` may time it."""
     waits: list[Wait] = []
-    running, name = list(snapshot.all_workloads), ""
+    questions: dict[Question, None] = {}
+    running, name = snapshot.all_workloads, ""
     for sub_reconciler in SUB_RECONCILERS:
-        for each in tuple(running):
-            name = sub_reconciler.__name__
-            with around(name):
-                outcomes = [_unless_blocked(each, outcome) for outcome in sub_reconciler(each)]
-            acts = tuple(outcome for outcome in outcomes if isinstance(outcome, Act))
-            own = [outcome for outcome in outcomes if isinstance(outcome, Wait)]
-            waits += [replace(wait, workload=each.workload_id) for wait in own] if each.workload_id else own
+        for each in running:
+            name, outcomes = sub_reconciler.__name__, run(sub_reconciler, each)
+            if not outcomes:
+                continue
+            workload = each.workload_id
+            outcomes = [o if isinstance(o, Wait) else _unless_blocked(each, o) for o in outcomes]
+            acts = tuple([outcome for outcome in outcomes if isinstance(outcome, Act)])
+            own = [outcome.of_workload(workload) for outcome in outcomes if isinstance(outcome, Wait)]
+            waits += own
+            questions |= dict.fromkeys(question for wait in own for question in wait.asks)
             # A quick question is answered before any later sub-reconciler decides without it.
-            if acts or any(not isinstance(question, RunHook) for wait in own for question in wait.asks):
-                return Decision(name, acts, tuple(waits), each.workload_id)
+            if acts or any(not isinstance(question, RunHook) for question in questions):
+                return Decision(name, acts, tuple(waits), tuple(questions), workload)
             if any(wait.halts for wait in own):
-                running = [other for other in running if other is not each]
-    return Decision(name, (), tuple(waits))
+                running = tuple(other for other in running if other is not each)
+    is_complete = len(running) == len(snapshot.all_workloads)
+    return Decision(name, (), tuple(waits), tuple(questions), is_complete=is_complete)
 
 
 def objects_to_reread(snapshot: Snapshot, decision: Decision) -> set[tuple[Kind, str]]:
@@ -60,15 +68,13 @@ def objects_to_reread(snapshot: Snapshot, decision: Decision) -> set[tuple[Kind,
     groups += [successor for group in groups if (successor := snapshot.successor_of(group))]
     pods = [*(pod.name for each in everything for pod in each.pods), *(group.id for group in groups)]
     claims = (claim for group in groups for claim in (*group.claims.values(), *group.staged))
-    named = snapshot.cluster.workload_keys
-    workloads = (key for key in snapshot.objects if key in named or key[0] is Kind.REPLICASET)
+    named, others = snapshot.cluster.workload_keys, ((o.kind, o.name) for o in snapshot.unsettled_objects)
+    workloads = (key for key in others if key in named or key[0] is Kind.REPLICASET)
     return {*workloads, *((Kind.POD, name) for name in pods), *((Kind.CLAIM, claim.name) for claim in claims)}
 
 
-def _unless_blocked(snapshot: Snapshot, outcome: Outcome) -> Outcome:
+def _unless_blocked(snapshot: Snapshot, outcome: Act) -> Outcome:
     """An act becomes a wait if it needs a name that is taken, or a write that the server has just refused."""
-    if isinstance(outcome, Wait):
-        return outcome
     for action in outcome.actions:
         if isinstance(action, Create) and (wait := name_conflict(snapshot, *action.key[1:], outcome.group)):
             return wait

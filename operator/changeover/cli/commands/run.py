@@ -151,8 +151,9 @@ def run(
     )
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         runner.run(run_operator(settings))
-        # Closing the loop brings back the default handlers, and a second signal would change the exit status.
-        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        # Python's exit brings back the default handlers, and a second signal would change the exit status.
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
 
 
 def _check_names(flag: str, pattern: str, *names: str) -> None:

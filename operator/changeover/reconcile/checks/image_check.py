@@ -235,4 +235,4 @@ def _pod_name(snapshot: Snapshot) -> str:
 
 
 def _check_pod(snapshot: Snapshot) -> Pod | None:
-    return next((pod for pod in snapshot.pods if pod.task and pod.task.role == "image"), None)
+    return next((pod for pod in snapshot.unsettled_pods if pod.task and pod.task.role == "image"), None)

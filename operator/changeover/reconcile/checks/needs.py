@@ -10,6 +10,7 @@ from changeover.api.reasons import Reason
 from changeover.reconcile.identity.drift import Change, changes_between, drift
 from changeover.reconcile.identity.identity import Identity
 from changeover.reconcile.model import Claim, Kind, ProcessGroup, Snapshot, Turn
+from changeover.reconcile.model.memo import per_settled_member, per_snapshot
 from changeover.reconcile.model.objects import Revision
 from changeover.reconcile.model.questions import Answer
 from changeover.reconcile.model.records import ClaimRecord, Failure
@@ -30,11 +31,15 @@ class Need:
         return self.reason is not Reason.TEMPLATE_CHANGED
 
 
-def need_of(
-    snapshot: Snapshot, group: ProcessGroup, target: Revision | None = None, *, with_claims: bool = True
+@per_settled_member
+def need_of(snapshot: Snapshot, group: ProcessGroup) -> Need | None:
+    """None for a group that is up to date, or that does not exist yet."""
+    return need_to_reach(snapshot, group, destination_of(snapshot, group))
+
+
+def need_to_reach(
+    snapshot: Snapshot, group: ProcessGroup, target: Revision, *, with_claims: bool = True
 ) -> Need | None:
-    """None for a group that is on the target, by default the newest revision, or that does not exist yet."""
-    target = target or destination_of(snapshot, group)
     if not (identities := identities_of(snapshot, group)):
         return None
     requested, live = identities
@@ -63,6 +68,7 @@ def revision_for_request(snapshot: Snapshot, group: ProcessGroup) -> Revision:
     return own if own and (group.position or 0) < snapshot.partition else snapshot.update_revision
 
 
+@per_snapshot
 def outdated_groups(snapshot: Snapshot) -> dict[str, Need]:
     """By group, highest ordinal first: the members whose turn is still to come."""
     waiting = (group for group in reversed(snapshot.members) if not group.in_progress)

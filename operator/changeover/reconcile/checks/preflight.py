@@ -14,6 +14,7 @@ from changeover.reconcile.identity.identity import Identity, identity_of
 from changeover.reconcile.manifests.helpers import helper_container, helper_pod
 from changeover.reconcile.model import Kind, Outcome, ProcessGroup, Snapshot, Turn, Wait, act
 from changeover.reconcile.model.actions import Create
+from changeover.reconcile.model.memo import per_snapshot
 from changeover.reconcile.model.objects import Revision
 from changeover.reconcile.model.questions import Answer, DryRun
 
@@ -138,6 +139,7 @@ def extra_pod_admitted(snapshot: Snapshot, group: ProcessGroup, extra: ProcessGr
     return answer if isinstance(answer, Wait) else None
 
 
+@per_snapshot
 def check_key(snapshot: Snapshot) -> str:
     """Names this rollout with this helper image."""
     goal = snapshot.goal

@@ -115,7 +115,9 @@ def follow_pods(snapshot: Snapshot) -> Iterator[Act]:
     pods = [group.pod for group in snapshot.groups if group.pod]
     if len({pod.revision for pod in pods}) != 1 or not (pod := pods[0]).ready or not pod.revision:
         return
-    labelled = (each for each in snapshot.objects.values() if isinstance(each, Claim) and snapshot.owns(each))
+    labelled = (
+        each for each in snapshot.unsettled_objects if isinstance(each, Claim) and snapshot.owns(each)
+    )
     for claim in filter(is_named, labelled):
         key = claim.record.template
         if key not in snapshot.desired.named_claims and pod.requested.owners_of(key):

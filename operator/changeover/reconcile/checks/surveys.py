@@ -14,6 +14,7 @@ from changeover.reconcile.identity.identity import ContainerIdentity, identity_o
 from changeover.reconcile.manifests.claims import annotate
 from changeover.reconcile.model import Claim, Kind, Pod, ProcessGroup, Snapshot, Wait
 from changeover.reconcile.model.actions import Patch
+from changeover.reconcile.model.memo import per_snapshot
 from changeover.reconcile.model.objects import Revision
 from changeover.reconcile.model.survey import Survey, write_surveys
 
@@ -58,6 +59,7 @@ def pending(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
     return Wait(Reason.WAITING_FOR_TURN, f"the claim {waiting[0].name} is being surveyed", group.id)
 
 
+@per_snapshot
 def due(snapshot: Snapshot) -> list[MountedClaim]:
     """None during a turn: a survey could take the quota or the room that the old pod has freed."""
     request = snapshot.cluster.survey_request
@@ -75,12 +77,13 @@ def due(snapshot: Snapshot) -> list[MountedClaim]:
     return list(claims.values())
 
 
+@per_snapshot
 def to_be_replaced(snapshot: Snapshot) -> list[ProcessGroup]:
-    if any(failure_of(snapshot, group) for group in snapshot.members):
+    if any(failure_of(snapshot, group) for group in snapshot.unsettled_members):
         return []
-    needs, groups = outdated_groups(snapshot), snapshot.members[::-1]
-    groups = tuple(g for g in groups if g.request or (g.position or 0) >= snapshot.partition)
-    return [group for group in groups if (need := needs.get(group.id)) and need.is_replacement]
+    needs = outdated_groups(snapshot)
+    groups = (g for g in reversed(snapshot.members) if (need := needs.get(g.id)) and need.is_replacement)
+    return [group for group in groups if (group.position or 0) >= snapshot.partition or group.request]
 
 
 def mounted_claims(snapshot: Snapshot, groups: Sequence[ProcessGroup]) -> list[MountedClaim]:

@@ -84,4 +84,5 @@ def after_failure(snapshot: Snapshot, group: ProcessGroup, failure: Failure) -> 
 
 def failed_groups(snapshot: Snapshot) -> list[Wait]:
     """Any of these halts the rollout."""
-    return [after_failure(snapshot, g, found) for g in snapshot.members if (found := failure_of(snapshot, g))]
+    members = snapshot.unsettled_members
+    return [after_failure(snapshot, g, found) for g in members if (found := failure_of(snapshot, g))]

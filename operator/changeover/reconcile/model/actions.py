@@ -1,6 +1,6 @@
 """What a decision can come to. All of it is data; the executor does the work."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from changeover.api.names import Json
@@ -95,6 +95,9 @@ class Wait:
     """Filled in by `decide`, in a cluster with workloadRefs."""
     progress: HelperProgress | None = None
     """Set if the message is a helper's own report. The deadline then counts from its last change."""
+
+    def of_workload(self, workload: str | None) -> "Wait":
+        return self if workload in (None, self.workload) else replace(self, workload=workload)
 
 
 Outcome = Act | Wait

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count, filterfalse
 
 from changeover.api import names
 from changeover.api.spec import Spec
@@ -109,8 +109,9 @@ def process_groups(
     claims: Sequence[Claim],
     revisions: Iterable[Revision],
     now: float,
+    settled: Iterable[int] = (),
 ) -> tuple[ProcessGroup, ...]:
-    """Every member, and every other ordinal that has a pod, a claim or a turn, in ascending order."""
+    """Every member but the `settled`, and every other ordinal that has a pod, a claim or a turn, in order."""
     pod_of = {ordinal: pod for pod in pods if (ordinal := ordinal_in(pod.name, name)) is not None}
     by_ordinal = defaultdict(list)
     for claim in claims:
@@ -123,11 +124,11 @@ def process_groups(
     successors = {turn.successor for turn in turns.values() if turn.successor is not None}
     # A group whose claims are being retired keeps its place until its turn is cleared, with the last of them.
     passed_over = (retired_ordinals(claims) - turns.keys()) | successors
-    candidates = (ordinal for ordinal in count(spec.ordinals.start) if ordinal not in passed_over)
-    positions = {ordinal: position for position, ordinal in enumerate(islice(candidates, spec.replicas))}
+    candidates = filterfalse(passed_over.__contains__, count(spec.ordinals.start))
+    positions = dict(zip(candidates, range(spec.replicas), strict=False))
 
     groups = []
-    for ordinal in sorted({*positions, *pod_of, *claims_of, *turns, *successors}):
+    for ordinal in sorted({*positions, *pod_of, *claims_of, *turns, *successors}.difference(settled)):
         holder = pod_of.get(ordinal)
         pod, helper = (None, holder) if holder and holder.task else (holder, None)
         available_at = available_from(pod, spec)

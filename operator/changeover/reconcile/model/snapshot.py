@@ -1,26 +1,27 @@
 """Everything that one decision may depend on, frozen at one moment. A cluster has one for each workload."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Protocol
-
-from pydantic.alias_generators import to_camel
+from operator import attrgetter
+from typing import Any, ClassVar, Protocol
 
 from changeover.api.names import DEFAULT_HELPER_IMAGE, Json
-from changeover.api.spec import Hook, Hooks, Spec, Strategy
+from changeover.api.spec import Hooks, Spec, Strategy
 from changeover.api.status import ProcessGroupStatus, QueueStatus, WorkloadStatus
 from changeover.api.template import digest
 from changeover.api.window import Opening, next_opening
-from changeover.reconcile.identity.identity import Identity, containers_of, identity_of
+from changeover.reconcile.identity.identity import Identity, identity_of
 from changeover.reconcile.model.actions import Act, Outcome, Report, Wait, Write, WriteKey
 from changeover.reconcile.model.cluster import Cluster, Desired
 from changeover.reconcile.model.groups import ProcessGroup, retired_ordinals
 from changeover.reconcile.model.image_users import ImageUsers
 from changeover.reconcile.model.objects import Claim, Kind, Object, Revision
 from changeover.reconcile.model.pod import Pod
+from changeover.reconcile.model.problems import account_problems, hook_problems
 from changeover.reconcile.model.questions import Answer, Question
 from changeover.reconcile.model.records import ALL_WORKLOADS, Goal
+from changeover.reconcile.model.settled import NONE_SETTLED, Settled
 from changeover.reconcile.model.workload_objects import WorkloadObject
 
 
@@ -61,7 +62,7 @@ class Workload(Protocol):
         """Whether a pod, claim or revision is this workload's."""
 
     def groups(self, snapshot: "Snapshot") -> tuple[ProcessGroup, ...]:
-        """Every member, and every other group that has a pod, a claim or a turn, in ascending order."""
+        """Every member that is not settled, and every other group with a pod, a claim or a turn, in order."""
 
     def desired_revision(self, snapshot: "Snapshot") -> Revision:
         """It has no UID until it is saved."""
@@ -143,6 +144,8 @@ class Snapshot:
     """When the operator last saw an edit of the cluster or of one of its workloads."""
     sources: tuple[tuple[Desired, Workload], ...] = ()
     """Of all the cluster's workloads, if it has several."""
+    settled: Settled = NONE_SETTLED
+    """A sub-reconciler that looks for work on each member or object looks only at the `unsettled_` ones."""
 
     @property
     def all_workloads(self) -> tuple["Snapshot", ...]:
@@ -200,28 +203,9 @@ class Snapshot:
 
     @cached_property
     def problems(self) -> tuple[str, ...]:
-        return (*self.cluster.problems, *self._account_problems(), *self._hook_problems())
-
-    def _account_problems(self) -> Iterator[str]:
-        pod = self.desired.template["spec"]
-        account = pod.get("serviceAccountName") or pod.get("serviceAccount") or "default"
-        if (self.cluster.namespace, account) == self.policy.service_account:
-            # Otherwise whoever edits a cluster would gain the operator's rights in every namespace.
-            yield "spec.template.spec.serviceAccountName: is the operator's own; use another"
-
-    def _hook_problems(self) -> Iterator[str]:
-        """Only a pod shows the containers that admission adds, and a hook may run in one of those."""
-        named = {
-            name: hook.container for name, hook in self.hooks if isinstance(hook, Hook) and hook.container
-        }
-        if named and (known := {name for pod in self.pods if not pod.task for name in pod.containers}):
-            known.update(container["name"] for container in containers_of(self.desired.template["spec"]))
-            for name, container in named.items():
-                if container not in known:
-                    yield (
-                        f"spec.replacement.hooks.{to_camel(name)}.container: there is no container "
-                        f"{container}; use one of {', '.join(sorted(known))}"
-                    )
+        cluster, pod_spec = self.cluster, self.desired.template["spec"]
+        account = account_problems(cluster.namespace, pod_spec, self.policy.service_account)
+        return (*cluster.problems, *account, *hook_problems(self.desired, self.pods))
 
     @property
     def usable(self) -> bool:
@@ -256,17 +240,31 @@ class Snapshot:
         return self.workload.owns(self, found)
 
     @cached_property
-    def pods(self) -> tuple[Pod, ...]:
-        own = (o for o in self.objects.values() if isinstance(o, Pod) and self.owns(o))
+    def unsettled_objects(self) -> tuple[Object, ...]:
+        settled = self.settled.objects
+        return tuple([found for key, found in self.objects.items() if key not in settled])
+
+    @cached_property
+    def unsettled_pods(self) -> tuple[Pod, ...]:
+        own = (o for o in self.unsettled_objects if isinstance(o, Pod) and self.owns(o))
         return tuple(map(self.image_users.in_pod, own))
 
     @cached_property
-    def claims(self) -> tuple[Claim, ...]:
+    def pods(self) -> tuple[Pod, ...]:
+        return (*self.unsettled_pods, *[member.pod for member in self.settled.members.values()])
+
+    @cached_property
+    def unsettled_claims(self) -> tuple[Claim, ...]:
         """A cluster that was deleted and made again with other claim templates leaves the earlier claims
         alone."""
-        own = (o for o in self.objects.values() if isinstance(o, Claim) and self.owns(o))
+        own = (o for o in self.unsettled_objects if isinstance(o, Claim) and self.owns(o))
         used = (claim for claim in own if claim.record.template in self.desired.claim_templates)
         return tuple(map(self.image_users.in_claim, used))
+
+    @cached_property
+    def claims(self) -> tuple[Claim, ...]:
+        settled = (member.group for member in self.settled.members.values())
+        return (*self.unsettled_claims, *(c for g in settled for c in (*g.claims.values(), *g.replaced)))
 
     @cached_property
     def image_users(self) -> ImageUsers:
@@ -275,12 +273,14 @@ class Snapshot:
     @cached_property
     def shared_claims(self) -> tuple[Claim, ...]:
         """Those that StopAll has given a record. They are the whole cluster's."""
-        claims = (o for o in self.objects.values() if isinstance(o, Claim) and o.cluster == self.cluster.name)
+        claims = (
+            o for o in self.unsettled_objects if isinstance(o, Claim) and o.cluster == self.cluster.name
+        )
         return tuple(claim for claim in claims if claim.record.workload == ALL_WORKLOADS)
 
     @cached_property
     def revisions(self) -> Mapping[str, Revision]:
-        own = (o for o in self.objects.values() if isinstance(o, Revision) and self.owns(o))
+        own = (o for o in self.unsettled_objects if isinstance(o, Revision) and self.owns(o))
         return {revision.name: revision for revision in own if revision.template}
 
     @cached_property
@@ -303,26 +303,36 @@ class Snapshot:
 
     @cached_property
     def groups(self) -> tuple[ProcessGroup, ...]:
-        return self.workload.groups(self)
+        settled = [member.group for member in self.settled.members.values()]
+        groups = self.workload.groups(self)
+        return tuple(sorted([*settled, *groups], key=attrgetter("ordinal"))) if settled else groups
+
+    @cached_property
+    def unsettled_groups(self) -> tuple[ProcessGroup, ...]:
+        settled = self.settled.members
+        return tuple([group for group in self.groups if group.ordinal not in settled])
+
+    @cached_property
+    def unsettled_members(self) -> tuple[ProcessGroup, ...]:
+        return tuple(group for group in self.unsettled_groups if group.position is not None)
 
     @cached_property
     def members(self) -> tuple[ProcessGroup, ...]:
-        return tuple(group for group in self.groups if group.position is not None)
+        return tuple([group for group in self.groups if group.position is not None])
 
     @cached_property
     def in_progress(self) -> tuple[ProcessGroup, ...]:
-        return tuple(group for group in self.groups if group.in_progress)
+        return tuple(group for group in self.unsettled_groups if group.in_progress)
 
     @cached_property
     def surplus(self) -> tuple[ProcessGroup, ...]:
         """The groups that scaling down removes, or has removed."""
-        return tuple(
-            g for g in self.groups if g.position is None and not g.is_successor and not g.in_progress
-        )
+        others = (group for group in self.unsettled_groups if group.position is None)
+        return tuple(group for group in others if not group.is_successor and not group.in_progress)
 
     @cached_property
     def retired(self) -> frozenset[int]:
-        return retired_ordinals(self.claims)
+        return retired_ordinals(self.unsettled_claims)
 
     @cached_property
     def reported(self) -> Mapping[str, ProcessGroupStatus]:
@@ -366,13 +376,14 @@ class Snapshot:
         )
 
     def identity(self, revision: Revision) -> Identity:
-        if revision.hash not in self._identities:
-            self._identities[revision.hash] = self.identity_in(revision.template["spec"])
-        return self.image_users.in_identity(self._identities[revision.hash], revision)
+        if revision.hash not in self.results:
+            self.results[revision.hash] = self.identity_in(revision.template["spec"])
+        return self.image_users.in_identity(self.results[revision.hash], revision)
 
     def identity_in(self, pod_spec: Json) -> Identity:
         return self.workload.identity(self, pod_spec)
 
     @cached_property
-    def _identities(self) -> dict[str, Identity]:
+    def results(self) -> dict[object, Any]:
+        """What has been worked out from it: identities by their revisions' hashes, and see `memo.py`."""
         return {}

@@ -10,7 +10,7 @@ from changeover.reconcile.model.actions import Delete, Patch
 
 def apply_retention(snapshot: Snapshot) -> Iterator[Outcome]:
     dies = dies_with_cluster(snapshot)
-    for claim in snapshot.claims if snapshot.workload.manages_storage else ():
+    for claim in snapshot.unsettled_claims if snapshot.workload.manages_storage else ():
         # A failed member's claim may hold writes that no other member got, so only a person deletes it.
         owned = dies and claim.retired != names.RETIRED_WITH_NODE
         if claim.controller and not owned:

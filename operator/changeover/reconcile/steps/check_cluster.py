@@ -9,7 +9,7 @@ from changeover.reconcile.model import Outcome, Snapshot, Wait
 def check_cluster(snapshot: Snapshot) -> Iterator[Outcome]:
     name = snapshot.cluster.name
     yield from snapshot.workload.check(snapshot)
-    for found in snapshot.objects.values():
+    for found in snapshot.unsettled_objects:
         if found.unreadable and found.cluster == name:
             message = (
                 f"The annotation {found.unreadable} of the {found.kind} {found.name} is damaged, or comes "

@@ -14,7 +14,7 @@ from changeover.reconcile.strategies.helper_results import cancel_helper, clear_
 
 
 def clear_ended_pods(snapshot: Snapshot) -> Iterator[Outcome]:
-    for group in snapshot.groups:
+    for group in snapshot.unsettled_groups:
         pod, helper = group.pod, group.helper
         if pod and pod.ended and not pod.deleted:
             if snapshot.now < (moment := pod.may_be_recreated_at):
@@ -30,7 +30,7 @@ def clear_ended_pods(snapshot: Snapshot) -> Iterator[Outcome]:
                 yield act(group.id, gate.delete_helper(helper))
             elif stale or helper.task.image != snapshot.policy.helper_image:
                 yield from filter(None, [cancel_helper(snapshot, group, helper)])
-    for pod in snapshot.pods:
+    for pod in snapshot.unsettled_pods:
         if pod.task and pod.task.role == "check" and not pod.deleted and snapshot.usable:
             yield from _collect_check(snapshot, pod, pod.task.key)
 

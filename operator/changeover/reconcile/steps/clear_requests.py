@@ -8,7 +8,7 @@ from changeover.reconcile.model import Outcome, Snapshot, act
 
 
 def clear_requests(snapshot: Snapshot) -> Iterator[Outcome]:
-    for group in snapshot.groups:
+    for group in snapshot.unsettled_groups:
         for claim in group.claims.values():
             if claim.request and not group.request and not group.turn:
                 yield act(group.id, annotate(claim, {names.REPLACE: None}))

@@ -25,7 +25,7 @@ _MAY_PASS = (Reason.CHECKING, Reason.HELPER_RUNNING, Reason.CLAIM_UNBOUND)
 def create_pods(snapshot: Snapshot) -> Iterator[Outcome]:
     ordered = snapshot.spec.pod_management_policy == "OrderedReady"
     ahead: ProcessGroup | None = None
-    for group in snapshot.members if snapshot.workload.creates_pods else ():
+    for group in snapshot.unsettled_members if snapshot.workload.creates_pods else ():
         if phase_of(group) not in _MEMBER_AS_USUAL:
             continue
         if group.helper or (group.pod and (group.pod.deleted or not _has_departed(group))):

@@ -14,7 +14,7 @@ from changeover.reconcile.model.records import encode
 
 
 def expand_claims(snapshot: Snapshot) -> Iterator[Outcome]:
-    for group in snapshot.members if snapshot.usable and snapshot.workload.manages_storage else ():
+    for group in snapshot.unsettled_members if snapshot.usable and snapshot.workload.manages_storage else ():
         for claim in () if group.turn else group.claims.values():
             size = grows_to(snapshot, claim)
             if not size and claim.expansion and claim.is_expanding and fits_template(snapshot, claim.record):

@@ -12,7 +12,7 @@ from changeover.reconcile.model.records import ClaimRecord, Failure
 
 def keep_records(snapshot: Snapshot) -> Iterator[Outcome]:
     remembered = _retired_ordinals_to_remember(snapshot)
-    for group in snapshot.groups:
+    for group in snapshot.unsettled_groups:
         if group.turn and not group.in_progress:
             # The turn was saved and the eviction did not follow. It is decided afresh.
             yield act(group.id, save_turn(snapshot, group, None), confirm=True)

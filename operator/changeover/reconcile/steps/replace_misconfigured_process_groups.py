@@ -1,6 +1,7 @@
 """Compares each group with the spec and begins the next turn. Logs and metrics show a step's name."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from changeover.api.causes import Cause
 from changeover.api.reasons import Reason
@@ -9,7 +10,8 @@ from changeover.reconcile.checks.answers import ask
 from changeover.reconcile.checks.needs import Need, destination_of, outdated_groups
 from changeover.reconcile.checks.outages import counts_as_down_at, is_already_down
 from changeover.reconcile.model import Outcome, ProcessGroup, Snapshot, Turn, Wait
-from changeover.reconcile.model.questions import Answer
+from changeover.reconcile.model.memo import per_settled_member
+from changeover.reconcile.model.questions import Answer, MayEvict
 from changeover.reconcile.turn import order
 from changeover.reconcile.turn.begin import begin_turn, plan_turn
 
@@ -24,11 +26,8 @@ def replace_misconfigured_process_groups(snapshot: Snapshot) -> Iterator[Outcome
     for group in (group for group in reversed(snapshot.members) if group.id in needs):
         if not snapshot.workload.takes_turn(snapshot, group):
             continue
-        if hold := gate.hold_on(snapshot, group, needs[group.id]):
+        if hold := _hold_on(snapshot, group):
             held.append(hold)
-        elif snapshot.on_delete and not group.request and not is_already_down(snapshot, group):
-            # It has no pod. Unless none can start without a turn, create_pods begins that turn.
-            held.append(gate.waits_for_deletion(group))
         else:
             outdated.append(group)
     outdated.sort(key=lambda group: not group.request)
@@ -45,6 +44,15 @@ def replace_misconfigured_process_groups(snapshot: Snapshot) -> Iterator[Outcome
             yield Wait(Reason.WAITING_FOR_TURN, "another group goes first", outdated[0].id, moment)
 
 
+@per_settled_member
+def _hold_on(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
+    hold = gate.hold_on(snapshot, group, outdated_groups(snapshot)[group.id])
+    if not hold and snapshot.on_delete and not group.request and not is_already_down(snapshot, group):
+        # It has no pod. Unless none can start without a turn, create_pods begins that turn.
+        hold = gate.waits_for_deletion(group)
+    return hold and hold.of_workload(snapshot.workload_id)
+
+
 def _next(snapshot: Snapshot, outdated: list[ProcessGroup], needs: dict[str, Need]) -> Outcome:
     group = order.next_turn(snapshot, [group for group in outdated if not group.helper] or outdated)
     if isinstance(group, Wait):
@@ -54,7 +62,17 @@ def _next(snapshot: Snapshot, outdated: list[ProcessGroup], needs: dict[str, Nee
     if outcome := image_check.images_are_usable(snapshot, group):
         return outcome
     turn = plan_turn(snapshot, group, needs[group.id], destination_of(snapshot, group))
-    return turn if isinstance(turn, Wait) else begin_turn(snapshot, group, turn)
+    if not isinstance(turn, Wait):
+        return begin_turn(snapshot, group, turn)
+    if (
+        turn.reason is Reason.CHECKING
+        and not needs[group.id].is_replacement
+        and group.pod
+        and group.available
+    ):
+        # The gate's question is next, and need not wait for this answer.
+        return replace(turn, asks=(*turn.asks, MayEvict(group.pod.name, group.pod.uid)))
+    return turn
 
 
 def _template_is_valid(snapshot: Snapshot) -> Wait | None:

@@ -22,7 +22,7 @@ _LONGEST_PROBLEM = 300
 
 def survey_claims(snapshot: Snapshot) -> Iterator[Outcome]:
     wanted = {_pod_name(snapshot, claim): claim for claim in surveys.due(snapshot)}
-    pods = {pod.name: pod for pod in snapshot.pods if pod.task and pod.task.role == "inventory"}
+    pods = {pod.name: pod for pod in snapshot.unsettled_pods if pod.task and pod.task.role == "inventory"}
     for pod in pods.values():
         claim = wanted.get(pod.name)
         if pod.deleted:

@@ -84,7 +84,7 @@ def _is_untried(snapshot: Snapshot, claim: str) -> bool:
 
 
 def _trials(snapshot: Snapshot) -> dict[str, Pod]:
-    return {pod.name: pod for pod in snapshot.pods if pod.task and pod.task.role == "try-chown"}
+    return {pod.name: pod for pod in snapshot.unsettled_pods if pod.task and pod.task.role == "try-chown"}
 
 
 def _pod_name(snapshot: Snapshot, claim: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from changeover.api.reasons import Reason
 from changeover.api.spec import NO_DATA_STEP
 from changeover.reconcile.checks import gate, stop_all, waits
-from changeover.reconcile.checks.needs import Need, failure_of, need_of
+from changeover.reconcile.checks.needs import Need, failure_of, need_to_reach
 from changeover.reconcile.checks.outages import is_already_down
 from changeover.reconcile.manifests.claims import save_turn
 from changeover.reconcile.model import Outcome, ProcessGroup, Snapshot, Turn, Wait, act
@@ -29,7 +29,9 @@ def repair_needed(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> tuple[
     if not snapshot.usable or turn.successor is not None or not _is_outdated(snapshot, group, turn, target):
         return None
     # A claim change that the strategy cannot make is left for a later turn.
-    return target, need_of(snapshot, group, target, with_claims=chosen_strategy(snapshot).makes_new_claims)
+    return target, need_to_reach(
+        snapshot, group, target, with_claims=chosen_strategy(snapshot).makes_new_claims
+    )
 
 
 def repair(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | None:

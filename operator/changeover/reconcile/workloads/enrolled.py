@@ -73,9 +73,9 @@ class EnrolledWorkload(Workload, Generic[_Object]):
     ) -> Desired:
         own = self.found.desired
         assert own
-        labelled = [c for c in objects.values() if isinstance(c, Claim) and c.cluster == cluster.name]
-        named_own = (c for c in labelled if is_named(c) and c.record.workload == enrollment.id)
-        busy = {c.name: c for c in named_own if c.turn or c.record.preparing}
+        in_turn = [c for c in objects.values() if isinstance(c, Claim) and (c.turn or c.record.preparing)]
+        named_own = (c for c in in_turn if is_named(c) and c.record.workload == enrollment.id)
+        busy = {c.name: c for c in named_own if c.cluster == cluster.name}
         # A second replica, or one with another ordinal, would start on the claim in the middle of its turn.
         replicas = min(own.spec.replicas, 1) if busy else own.spec.replicas
         start = next((claim.record.ordinal for claim in busy.values()), own.spec.ordinals.start)
@@ -135,7 +135,7 @@ class EnrolledWorkload(Workload, Generic[_Object]):
             yield act(None, Patch(self.found, {"metadata": metadata}), confirm=True, halts=True)
             return
         for kind in (Revision, Pod):
-            found = (each for each in snapshot.objects.values() if isinstance(each, kind))
+            found = (each for each in snapshot.unsettled_objects if isinstance(each, kind))
             if patches := [
                 Patch(each, {"metadata": new}) for each in found if (new := self.markers(snapshot, each))
             ]:

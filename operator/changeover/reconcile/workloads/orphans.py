@@ -22,7 +22,7 @@ def take_orphans(snapshot: Snapshot) -> Iterator[Outcome]:
     ):
         yield replace(CHECK_UNDER_WAY, asks=unasked, halts=True)
         return
-    orphans = [found for found in snapshot.objects.values() if is_adoptable(snapshot, found)]
+    orphans = [found for found in snapshot.unsettled_objects if is_adoptable(snapshot, found)]
     for kind in (Kind.REVISION, Kind.POD, Kind.CLAIM):
         if patches := [
             Patch(found, {"metadata": _as_ours(snapshot, found)}) for found in orphans if found.kind is kind
@@ -36,12 +36,12 @@ def take_orphans(snapshot: Snapshot) -> Iterator[Outcome]:
 def _unknown_names(snapshot: Snapshot) -> Iterator[Lookup]:
     """Objects without the cluster's label are not watched, so each name is looked up before its first use."""
     wanted = []
-    for group in snapshot.members:
+    for group in snapshot.unsettled_members:
         if len(group.claims) < len(snapshot.desired.claim_templates):
             wanted += [(Kind.CLAIM, name) for name in snapshot.workload.claim_names(snapshot, group).values()]
         if not group.claims and not group.turn:
             wanted.append((Kind.POD, group.id))
-    for found in snapshot.objects.values():
+    for found in snapshot.unsettled_objects:
         if isinstance(found, Pod) and found.revision and is_adoptable(snapshot, found):
             wanted.append((Kind.REVISION, found.revision))
     return (Lookup(*key) for key in dict.fromkeys(wanted) if key not in snapshot.objects)

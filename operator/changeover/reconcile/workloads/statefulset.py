@@ -15,7 +15,7 @@ from changeover.reconcile.checks.answers import answer_lifetime, ask
 from changeover.reconcile.checks.needs import need_of
 from changeover.reconcile.manifests.pods import group_pod
 from changeover.reconcile.model.actions import Create, Outcome, Wait, Write
-from changeover.reconcile.model.groups import ProcessGroup, process_groups
+from changeover.reconcile.model.groups import ProcessGroup
 from changeover.reconcile.model.objects import Claim, Kind, Object, Revision
 from changeover.reconcile.model.pod import Pod
 from changeover.reconcile.model.questions import Probe
@@ -24,6 +24,7 @@ from changeover.reconcile.model.workload_objects import StatefulSet
 from changeover.reconcile.workloads.enrolled import EnrolledWorkload, marked_if_unprepared
 from changeover.reconcile.workloads.finalizer import workload_status
 from changeover.reconcile.workloads.guard import as_probe, stop_unapproved
+from changeover.reconcile.workloads.numbered import numbered_groups
 from changeover.reconcile.workloads.unusable import unsaved_revision
 
 
@@ -36,12 +37,9 @@ class StatefulSetWorkload(EnrolledWorkload[StatefulSet]):
             else self.with_identity(
                 snapshot, pod, revisions.get(pod.revision or ""), pod.record.turn if pod.record else None
             )
-            for pod in snapshot.pods
+            for pod in snapshot.unsettled_pods
         )
-        groups = process_groups(
-            self.found.name, snapshot.spec, pods, snapshot.claims, revisions.values(), snapshot.now
-        )
-        return tuple(marked_if_unprepared(snapshot, group) for group in groups)
+        return tuple(marked_if_unprepared(snapshot, group) for group in numbered_groups(snapshot, pods))
 
     def desired_revision(self, snapshot: Snapshot) -> Revision:
         name = self.found.update_revision if self.found.is_observed else None
@@ -54,9 +52,9 @@ class StatefulSetWorkload(EnrolledWorkload[StatefulSet]):
         """Before a replacement, the next ordinal too: a scale-down may have left its claims."""
         needs = (need_of(snapshot, group) for group in snapshot.members)
         if snapshot.members and not any(need and need.is_replacement for need in needs):
-            return snapshot.groups
+            return snapshot.unsettled_groups
         last = max((group.ordinal for group in snapshot.groups), default=snapshot.spec.ordinals.start - 1)
-        return (*snapshot.groups, self._empty_group(last + 1))
+        return (*snapshot.unsettled_groups, self._empty_group(last + 1))
 
     def _empty_group(self, ordinal: int) -> ProcessGroup:
         name = f"{self.found.name}-{ordinal}"
@@ -140,7 +138,9 @@ class StatefulSetWorkload(EnrolledWorkload[StatefulSet]):
             yield from self.search(
                 snapshot, Kind.REVISION, [found], again=found.is_observed and not snapshot.update_revision.uid
             )
-        if found.pods > len(pods) or any(not group.pod and not group.turn for group in snapshot.members):
+        if found.pods > len(pods) or any(
+            not group.pod and not group.turn for group in snapshot.unsettled_members
+        ):
             yield from self.search(snapshot, Kind.POD, [found], again=found.pods > len(pods))
         if not found.is_observed and not snapshot.in_progress:
             # There is no revision to compare with yet. Lost pods wait too, as they do for the controller.
@@ -149,7 +149,7 @@ class StatefulSetWorkload(EnrolledWorkload[StatefulSet]):
 
     def check_guard(self, snapshot: Snapshot) -> Iterator[Outcome]:
         yield from super().check_guard(snapshot)
-        for group in snapshot.groups:
+        for group in snapshot.unsettled_groups:
             if group.unprepared and (pod := group.pod) and not pod.deleted:
                 stop = None if pod.ready else gate.delete_unready(pod)
                 stop = gate.delete_from_emptied_claim(group) if group.is_emptied else stop

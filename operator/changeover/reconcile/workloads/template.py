@@ -12,11 +12,11 @@ from changeover.reconcile.manifests.claims import annotate, claim_names
 from changeover.reconcile.manifests.pods import group_pod
 from changeover.reconcile.model import Claim, Kind, Outcome, ProcessGroup, Snapshot, act
 from changeover.reconcile.model.actions import Create, Patch, Wait, Write
-from changeover.reconcile.model.groups import process_groups
 from changeover.reconcile.model.objects import Object, Revision
 from changeover.reconcile.model.questions import Lookup
 from changeover.reconcile.model.records import ALL_WORKLOADS
 from changeover.reconcile.model.snapshot import Workload
+from changeover.reconcile.workloads.numbered import numbered_groups
 from changeover.reconcile.workloads.orphans import take_orphans
 
 
@@ -32,8 +32,7 @@ class TemplateWorkload(Workload):
         )
 
     def groups(self, snapshot: Snapshot) -> tuple[ProcessGroup, ...]:
-        name, revisions = snapshot.cluster.name, snapshot.revisions.values()
-        return process_groups(name, snapshot.spec, snapshot.pods, snapshot.claims, revisions, snapshot.now)
+        return numbered_groups(snapshot, snapshot.unsettled_pods)
 
     def desired_revision(self, snapshot: Snapshot) -> Revision:
         cluster, desired = snapshot.cluster, snapshot.desired

@@ -4,6 +4,7 @@ A cluster's gauges are read from its status at each scrape, so a deleted cluster
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import product
 from typing import get_args
 
@@ -75,9 +76,11 @@ class Metrics:
         for strategy in Strategy:
             self._replacement_seconds.labels(strategy)
         self._restart_seconds = self._histogram("restart", "How long a restart took.", (), _TURN_BUCKETS)
-        self._decision_seconds = self._histogram(
+        decision_seconds = self._histogram(
             "subreconciler", "How long a sub-reconciler took to decide.", ("reconciler",), _DECISION_BUCKETS
         )
+        # Looking a label up takes longer than most sub-reconcilers do.
+        self._decision_seconds = cache(decision_seconds.labels)
 
     def count_report(self, report: Report) -> None:
         fields = report.fields
@@ -91,7 +94,7 @@ class Metrics:
             self._replacement_seconds.labels(fields["strategy"]).observe(fields["duration_seconds"])
 
     def time_decision(self, reconciler: str, seconds: float) -> None:
-        self._decision_seconds.labels(reconciler).observe(seconds)
+        self._decision_seconds(reconciler).observe(seconds)
 
     def _counter(
         self, name: str, text: str, labels: tuple[str, ...], known: Iterable[tuple[str, ...]] = ()

@@ -90,7 +90,7 @@ def helper_beside(snapshot: Snapshot, group: ProcessGroup, role: Role) -> Pod | 
 
 def tidy(snapshot: Snapshot) -> Iterator[Outcome]:
     """Finish the records after a switch, and discard a copy that will never be used."""
-    for group in snapshot.groups:
+    for group in snapshot.unsettled_groups:
         # The old claims are retired only once no new one is staged, so that one set is always whole.
         switched = [claim for claim in group.claims.values() if claim.record.staged]
         patches = update_records(switched, lambda record: replace(record, staged=None))
@@ -104,10 +104,10 @@ def tidy(snapshot: Snapshot) -> Iterator[Outcome]:
             if discarded := [claim for claim in group.staged if claim not in wanted and not claim.deleted]:
                 # These never held the group's data: no pod of the workload has mounted them.
                 yield act(group.id, *map(Delete, discarded), confirm=True)
-    for claim in snapshot.objects.values() if snapshot.enrolled and snapshot.usable else ():
+    for claim in snapshot.unsettled_objects if snapshot.enrolled and snapshot.usable else ():
         if isinstance(claim, Claim) and _is_abandoned(snapshot, claim):
             yield act(None, Delete(claim), confirm=True)
-    for pod in snapshot.pods:
+    for pod in snapshot.unsettled_pods:
         if (
             pod.task
             and pod.task.role in ("bind", "precopy")
