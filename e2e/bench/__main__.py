@@ -6,7 +6,7 @@ from pathlib import Path
 
 from e2e.bench import copies, downtime, files, growth, large, manifests, restarts
 from e2e.bench.options import Options
-from e2e.bench.table import Row, machine, markdown
+from e2e.bench.table import Row, Who, machine, markdown
 from e2e.lab.clusters.real import why_no_real_node
 from e2e.lab.host.errors import LabError
 
@@ -22,6 +22,13 @@ def _options() -> Options:
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size; try 0.02 (default: 1)")
     parser.add_argument("--operator-only", action="store_true", help="leave the StatefulSet controller out")
     parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        choices=[who.name.lower() for who in Who],
+        help="leave one column of the operator's rows out; repeatable",
+    )
+    parser.add_argument(
         "--profile",
         type=Path,
         metavar="FOLDER",
@@ -33,7 +40,9 @@ def _options() -> Options:
     if not 0 < given.scale <= 1:
         parser.error("--scale must be above 0 and at most 1")
     profile = given.profile and given.profile.absolute()
-    options = Options(frozenset(given.rows or _ROWS), given.scale, profile, given.operator_only)
+    left_out = {*given.without, *(("default", "lifted") if given.operator_only else ())}
+    who = frozenset(each for each in Who if each.name.lower() not in left_out)
+    options = Options(frozenset(given.rows or _ROWS), given.scale, profile, who)
     if options.wants(*_NEED_ROOT) and (obstacle := why_no_real_node()):
         parser.error(f"{' and '.join(_NEED_ROOT)} need a real node, and {obstacle}: name other rows")
     return options

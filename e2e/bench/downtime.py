@@ -43,7 +43,7 @@ def measure(options: Options) -> Iterator[Row]:
             restart[Who.LIFTED] = seconds_down(
                 namespace, replicas, lambda: namespace.patch("StatefulSet", "set", _RESTART)
             )
-        with Changeover(operator, options.profile).running("downtime"):
+        with Changeover(operator, Who.OPERATOR, options.profile).running("downtime"):
             cluster = Cluster.create(namespace, manifest(replicas=replicas)).wait_ready(PATIENCE)
             restart[Who.OPERATOR] = seconds_down(
                 namespace, replicas, lambda: cluster.annotate_template("new")

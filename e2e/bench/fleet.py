@@ -1,22 +1,28 @@
 """Many equal clusters, or StatefulSets, and the stopwatch for their restart."""
 
+import queue
 import secrets
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from e2e.bench.contestants import PATIENCE
+from e2e.bench.contestants import PATIENCE, Arena, add_namespace
+from e2e.bench.table import Who
 from e2e.lab.drivers.cluster import manifest
+from e2e.lab.drivers.enrolled import enrollment
 from e2e.lab.host.errors import LabError
 from e2e.lab.host.waiting import wait_until
 from e2e.lab.kube.client import Json
-from e2e.lab.kube.namespace import Namespace, is_ready
+from e2e.lab.kube.namespace import is_ready
 from e2e.lab.kube.watch import Watch
 
 _STARTED = time.monotonic()
+_POLL_SECONDS = 0.05
+_ENROLLED_IN_A_NAMESPACE = 20
+"""The guard runs once for each StatefulCluster in a namespace."""
 
 
 def progress(text: str) -> None:
@@ -30,10 +36,11 @@ def workload(kind: str, body: Json) -> Json:
 class Fleet:
     """Each pod has one claim. Pods are pinned to a node and claims stay unbound, so the lab does little."""
 
-    def __init__(self, namespace: Namespace, kind: str, prefix: str, replicas: int) -> None:
-        self._namespace, self._kind, self._replicas = namespace, kind, replicas
-        self._prefix = f"{prefix}-{kind.lower()}"
-        self.names: list[str] = []
+    def __init__(self, place: Arena, kind: str, prefix: str, replicas: int) -> None:
+        self._client, self._kind, self._replicas = place.lab.client, kind, replicas
+        self._prefix, self._namespace = f"{prefix}-{kind.lower()}", place.namespace.name
+        self.names: dict[str, str] = {}
+        """With their namespaces."""
 
     @property
     def pods(self) -> int:
@@ -42,10 +49,10 @@ class Fleet:
     def grow(self, count: int) -> None:
         """To that many in all. Their controller must be running."""
         progress(f"creating {count} x {self._replicas} as {self._kind}")
-        new = [f"{self._prefix}{number:04}" for number in range(len(self.names), count)]
-        self.names += new
-        self._each(new, lambda name: self._namespace.create(self._manifest(name)))
-        self._wait_until_settled(new, self._replicas)
+        numbers = range(len(self.names), count)
+        new = {f"{self._prefix}{number:04}": self._namespace_for(number) for number in numbers}
+        self.names |= new
+        self._create(new)
 
     def restart(self, members: int | None = None) -> float:
         """Seconds from the first edit until the last new pod is ready. `members` limits it by a partition."""
@@ -60,13 +67,9 @@ class Fleet:
                 if len(ready) == members * len(self.names):
                     done.set()
 
-        spec = {
-            "template": {"metadata": {"annotations": {"checksum": token}}},
-            "updateStrategy": {"rollingUpdate": {"partition": self._replicas - members}},
-        }
-        watch = Watch(self._namespace, "Pod", see)
+        watch = Watch(self._client, "Pod", see)
         began = time.monotonic()
-        self._each(self.names, lambda name: self._namespace.patch(self._kind, name, {"spec": spec}))
+        _each(self.names, partial(self._edit, token=token, members=members))
         finished = done.wait(PATIENCE)
         seconds = time.monotonic() - began
         watch.stop()
@@ -75,23 +78,48 @@ class Fleet:
         self._wait_until_settled(self.names, members)
         return seconds
 
-    def lose_a_pod(self) -> Callable[[], object]:
-        """Of the cluster that is listed last. Returns a function that waits until it is created again."""
-        name = f"{self.names[-1]}-0"
-        self._namespace.delete("Pod", name)
-        wait_until(lambda: not self._namespace.find("Pod", name), f"{name} to go")
-        return lambda: wait_until(lambda: self._namespace.get("Pod", name), f"{name} to come back", PATIENCE)
+    def prepare_to_lose_a_pod(self) -> None:
+        """While its controller still runs."""
 
-    def _wait_until_settled(self, names: list[str], updated: int) -> None:
+    def lose_a_pod(self) -> Callable[[], float]:
+        """Of the cluster that is listed last. Returns a function that waits for the moment of its return."""
+        cluster, where = list(self.names.items())[-1]
+        name, moments = f"{cluster}-0", queue.Queue[float]()
+        self._client.delete("Pod", name, namespace=where)
+        wait_until(lambda: not self._client.find("Pod", name, namespace=where), f"{name} to go")
+
+        def time_its_return() -> None:
+            while not self._client.find("Pod", name, namespace=where):
+                time.sleep(_POLL_SECONDS)
+            moments.put(time.monotonic())
+
+        threading.Thread(target=time_its_return, daemon=True).start()
+        return partial(moments.get, timeout=PATIENCE)
+
+    def _namespace_for(self, number: int) -> str:
+        return self._namespace
+
+    def _create(self, names: Mapping[str, str]) -> None:
+        _each(names, lambda name, where: self._add(self._manifest(name), where))
+        self._wait_until_settled(names, self._replicas)
+
+    def _add(self, body: Json, where: str) -> None:
+        self._client.create(body | {"metadata": body["metadata"] | {"namespace": where}})
+
+    def _edit(self, name: str, where: str, *, token: str, members: int) -> None:
+        spec = {
+            "template": {"metadata": {"annotations": {"checksum": token}}},
+            "updateStrategy": {"rollingUpdate": {"partition": self._replicas - members}},
+        }
+        self._client.patch(self._kind, name, {"spec": spec}, namespace=where)
+
+    def _wait_until_settled(self, names: Mapping[str, str], updated: int, kind: str = "") -> None:
         def is_settled(name: str) -> bool:
-            found = self._namespace.get(self._kind, name)
-            status = found["status"]
-            wanted = (found["metadata"]["generation"], self._replicas, updated)
-            return (
-                status["observedGeneration"],
-                status["readyReplicas"],
-                status["updatedReplicas"],
-            ) == wanted
+            found = self._client.get(kind or self._kind, name, namespace=names[name])
+            counts = [
+                found["status"][key] for key in ("observedGeneration", "readyReplicas", "updatedReplicas")
+            ]
+            return counts == [found["metadata"]["generation"], self._replicas, updated]
 
         for name in names:
             wait_until(partial(is_settled, name), f"{name} to settle", PATIENCE)
@@ -101,7 +129,36 @@ class Fleet:
         body["spec"]["template"]["spec"]["nodeName"] = "node0"
         return workload(self._kind, body)
 
-    @staticmethod
-    def _each(names: list[str], write: Callable[[str], object]) -> None:
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(write, names))
+
+class EnrolledFleet(Fleet):
+    """StatefulSets, each with a StatefulCluster that names it."""
+
+    def prepare_to_lose_a_pod(self) -> None:
+        """Unless a change is waiting, Kubernetes brings it back."""
+        name, where = list(self.names.items())[-1]
+        self._client.patch(
+            "StatefulCluster", name, {"spec": {"replacement": {"paused": True}}}, namespace=where
+        )
+        self._edit(name, where, token="waiting", members=self._replicas)
+        self._wait_until_settled({name: where}, 0, "StatefulCluster")
+
+    def _namespace_for(self, number: int) -> str:
+        name = f"{self._prefix}-{number // _ENROLLED_IN_A_NAMESPACE}"
+        return name if number % _ENROLLED_IN_A_NAMESPACE else add_namespace(self._client, name)
+
+    def _create(self, names: Mapping[str, str]) -> None:
+        super()._create(names)
+        progress(f"enrolling {len(names)}")
+        _each(names, lambda name, where: self._add(enrollment(self._kind, name), where))
+        self._wait_until_settled(names, self._replicas, "StatefulCluster")
+
+
+def fleet_in(place: Arena, prefix: str, replicas: int) -> Fleet:
+    who = place.builder.who
+    kind = "StatefulCluster" if who is Who.OPERATOR else "StatefulSet"
+    return (EnrolledFleet if who is Who.ENROLLED else Fleet)(place, kind, prefix, replicas)
+
+
+def _each(names: Mapping[str, str], write: Callable[[str, str], object]) -> None:
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, names, names.values()))

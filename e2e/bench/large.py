@@ -1,76 +1,82 @@
 """Ten thousand pods: memory, the first decision, pods that are not ours, and growth with the clusters."""
 
+import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
-from e2e.bench.contestants import Arena, Contestant, arena
-from e2e.bench.fleet import Fleet, progress
+from e2e.bench.contestants import SIDES, Arena, Contestant, arena, wanted_sides
+from e2e.bench.fleet import Fleet, fleet_in, progress
 from e2e.bench.growth import Cost, growth_rows, restart_cost
 from e2e.bench.options import Options
-from e2e.bench.table import Row, Who, against_default, shown, verdict
+from e2e.bench.table import Row, Who, against, shown, verdict
 from e2e.bench.usage import cpu_seconds, peak_mib, wait_until_idle
 
 ROWS = ("memory", "first-decision", "foreign", "growth-clusters")
 _REPLICAS = 10
+_REPEATS = 3
 _NOISE = 1.1
 
 
 @dataclass(frozen=True)
 class _Start:
     seconds: float
+    listed_seconds: float
     mib: float
 
 
 def measure(options: Options) -> Iterator[Row]:
     count = options.scaled(1000, at_least=10)
     starts: dict[Who, _Start] = {}
-    wants_starts = options.wants("memory", "first-decision")
-    if wants_starts or options.wants("growth-clusters"):
-        with arena(options) as place:
-            fleet, costs = Fleet(place.namespace, place.operator.kind, "large", _REPLICAS), dict[int, Cost]()
-            for size in (count // 10, count) if options.wants("growth-clusters") else (count,):
-                with place.operator.running(f"create-{size}") as pid:
+    starters = set(Who) - {Who.FLOOR} if options.wants("memory", "first-decision") else set()
+    extras = {Who.OPERATOR: options.wants("growth-clusters"), Who.LIFTED: options.wants("foreign")}
+    for side in (side for side in SIDES if side in wanted_sides(options, starters) or extras.get(side)):
+        with arena(options, side, starters) as place:
+            fleet, costs = fleet_in(place, "large", _REPLICAS), dict[int, Cost]()
+            grows, has_own = (side is each and extras[each] for each in (Who.OPERATOR, Who.LIFTED))
+            # The StatefulSets' pods are also the ones that are not ours.
+            own = Fleet(place, "StatefulCluster", "own", options.scaled(20))
+            alone = _own_work(place, own, "alone") if has_own else None
+            for size in (count // 10, count) if grows else (count,):
+                with place.builder.running(f"create-{size}") as pid:
                     fleet.grow(size)
+                    fleet.prepare_to_lose_a_pod()
                     wait_until_idle(pid)
-                if wants_starts and size == count:
-                    starts[Who.OPERATOR] = _start(place.operator, fleet)
-                if options.wants("growth-clusters"):
+                if size == count:
+                    starts |= {each.who: _median_start(each, fleet) for each in place.contestants}
+                if grows:
                     costs[size] = restart_cost(place.operator, fleet, 1, f"growth-clusters-{size}")
             if costs:
                 yield from growth_rows(
-                    f"clusters of {_REPLICAS}, one pod of each restarted", {Who.OPERATOR: costs}
+                    f"clusters of {_REPLICAS}, one pod of each restarted", {side: costs}, 1.2
                 )
-    rivals = wants_starts and not options.operator_only
-    if rivals or options.wants("foreign"):
-        # The StatefulSets' pods are also the ones that are not ours.
-        with arena(options) as place:
-            own = Fleet(place.namespace, place.operator.kind, "own", options.scaled(20))
-            alone = _own_work(place, own, "alone") if options.wants("foreign") else None
-            fleet = Fleet(place.namespace, place.lifted.kind, "large", _REPLICAS)
-            with place.lifted.running("create"):
-                fleet.grow(count)
-            for rival in (place.lifted, place.default) if rivals else ():
-                starts[rival.who] = _start(rival, fleet)
             if alone:
                 yield _foreign_row(fleet.pods, alone, _own_work(place, own, "beside"))
     if options.wants("memory"):
         peaks = {who: start.mib for who, start in starts.items()}
-        yield against_default(f"peak memory, {count:,} clusters of {_REPLICAS}", peaks, "{:.0f} MiB", 0.35)
+        yield against(
+            Who.DEFAULT, f"peak memory, {count:,} clusters of {_REPLICAS}", peaks, "{:.0f} MiB", 0.3
+        )
     if options.wants("first-decision"):
-        times = {who: start.seconds for who, start in starts.items()}
-        yield Row(f"from start to the first decision, {count * _REPLICAS:,} pods", shown(times, "{:.1f} s"))
+        work, times = f"{count * _REPLICAS:,} pods", {who: start.seconds for who, start in starts.items()}
+        yield against(Who.DEFAULT, f"from start to the first decision, {work}", times, "{:.1f} s", 2)
+        times = {who: start.listed_seconds for who, start in starts.items()}
+        yield Row(f"from start until everything is listed, {work}", shown(times, "{:.1f} s"))
+
+
+def _median_start(contestant: Contestant, fleet: Fleet) -> _Start:
+    starts = [astuple(_start(contestant, fleet)) for _ in range(_REPEATS)]
+    return _Start(*map(statistics.median, zip(*starts, strict=True)))
 
 
 def _start(contestant: Contestant, fleet: Fleet) -> _Start:
     """A new process finds everything settled but for one lost pod."""
-    wait_for_its_return = fleet.lose_a_pod()
+    moment_of_return = fleet.lose_a_pod()
     began = time.monotonic()
     with contestant.running("memory") as pid:
-        wait_for_its_return()
-        seconds = time.monotonic() - began
+        listed, returned = time.monotonic(), moment_of_return()
         wait_until_idle(pid)
-        start = _Start(seconds, peak_mib(pid))
+        start = _Start(returned - began, listed - began, peak_mib(pid))
     progress(f"{contestant.who}: {start}")
     return start
 

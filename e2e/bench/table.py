@@ -13,6 +13,8 @@ from e2e.lab.host.versions import KUBERNETES_VERSION
 
 class Who(StrEnum):
     OPERATOR = "Changeover"
+    ENROLLED = "Changeover, enrolled"
+    FLOOR = "its requests alone"
     DEFAULT = "StatefulSet controller"
     LIFTED = "the same, limit lifted"
 
@@ -36,13 +38,20 @@ def verdict(met: bool, detail: str = "") -> str:
     return ("met" if met else "**missed**") + (f": {detail}" if detail else "")
 
 
-def against_default(work: str, figures: Figures, pattern: str, most: float) -> Row:
-    result = ""
-    if Who.DEFAULT in figures:
-        ours = figures[Who.OPERATOR]
-        ratios = f"{ours / figures[Who.DEFAULT]:.2f}x; {ours / figures[Who.LIFTED]:.2f}x lifted"
-        result = verdict(ours <= most * figures[Who.DEFAULT], ratios)
-    return Row(work, shown(figures, pattern), f"at most {most:g}x its default", result)
+def verdicts(ratios: Figures, most: float) -> str:
+    """Of Changeover's two forms and of the floor, as far as they were measured."""
+    parts = [
+        f"{label}: {verdict(ratios[who] <= most, f'{ratios[who]:.2f}x')}"
+        for who, label in ((Who.OPERATOR, "template"), (Who.ENROLLED, "enrolled"))
+        if who in ratios
+    ]
+    return "; ".join([*parts, f"floor: {ratios[Who.FLOOR]:.2f}x"] if Who.FLOOR in ratios else parts)
+
+
+def against(rival: Who, work: str, figures: Figures, pattern: str, most: float) -> Row:
+    ratios = {who: figure / figures[rival] for who, figure in figures.items()} if rival in figures else {}
+    goal = f"at most {most:g}x the controller{' with its limit lifted' if rival is Who.LIFTED else ''}"
+    return Row(work, shown(figures, pattern), goal, verdicts(ratios, most))
 
 
 def markdown(rows: Iterable[Row]) -> str:

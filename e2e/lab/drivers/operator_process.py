@@ -21,7 +21,7 @@ HELPER_IMAGE = "localhost/busybox:1"
 class Operator:
     """Its user may do anything in the namespace and, unless `everywhere`, nothing outside it.
 
-    `executable`, `kubeconfig`, `helper_image` and `environment` are read at each start.
+    `executable`, `kubeconfig`, `scope`, `helper_image` and `environment` are read at each start.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Operator:
         self.kubeconfig = kubeconfig or user.kubeconfig
         self.helper_image = HELPER_IMAGE
         self.environment: Mapping[str, str] = {}
-        self._scope = f"--namespace={namespace.name}"
+        self.scope = f"--namespace={namespace.name}"
         self._processes = ProcessSet()
         self._stdout = self._processes.folder / "stdout"
         self._stdout.touch()
@@ -63,7 +63,7 @@ class Operator:
         with self._stdout.open("ab") as stdout:
             self._process = self._processes.start(
                 "operator",
-                *(self.executable, "run", "--kubeconfig", self.kubeconfig, self._scope),
+                *(self.executable, "run", "--kubeconfig", self.kubeconfig, self.scope),
                 *("--helper-image", self.helper_image, "--metrics-port", "0", "--health-port", "0"),
                 *(["--replace-on-security-context-change"] if replace else []),
                 *args,
