@@ -1,4 +1,4 @@
-"""A `World` whose cluster names a StatefulSet. Of its controller there is only the part that saves revisions."""
+"""A `World` whose cluster names a StatefulSet. Its controller does nothing but save revisions."""
 
 import copy
 

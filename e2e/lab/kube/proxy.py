@@ -34,6 +34,7 @@ class Call:
     dry_run: bool
     command: list[str]
     body: bytes = field(default=b"", repr=False)
+    query: dict[str, str] = field(default_factory=dict, repr=False)
     at: float = field(default_factory=time.monotonic)
     code: int = 0
     """The real server's answer, or 0 while there is none."""
@@ -240,6 +241,7 @@ def _describe(request: web.BaseRequest, body: bytes) -> Call:
         "dryRun" in request.query or bool(content.get("dryRun")),
         request.query.getall("command", []),
         body,
+        dict(request.query),
     )
 
 
