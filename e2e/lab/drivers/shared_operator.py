@@ -12,7 +12,7 @@ _MARKER = "marker"
 class SharedOperator(Operator):
     def __init__(self, home: Namespace) -> None:
         super().__init__(home, everywhere=True)
-        self._scope = "--all-namespaces"
+        self.scope = "--all-namespaces"
         self._replace = False
 
     def ensure(self, *, replace: bool) -> None:
