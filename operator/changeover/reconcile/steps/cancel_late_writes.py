@@ -12,12 +12,12 @@ from changeover.reconcile.model import Outcome, Snapshot, act
 
 
 def cancel_late_writes(snapshot: Snapshot) -> Iterator[Outcome]:
-    for helper in snapshot.pods:
+    for helper in snapshot.unsettled_pods:
         # A late copy would overwrite a claim that is in use. So it is created behind a scheduling gate, which
         # its creator opens at once, after another check of the Lease. One that is still shut is not ours.
         if helper.task and helper.is_gated and not helper.deleted:
             yield act(None, gate.delete_helper(helper))
-    for group in snapshot.groups if snapshot.policy.has_lease else ():
+    for group in snapshot.unsettled_groups if snapshot.policy.has_lease else ():
         # The turn was saved, and its eviction may yet arrive while another member is down. It names the pod's
         # version, so any change to the pod makes it fail. Only then is the turn given up.
         if group.turn and not group.in_progress and (pod := group.pod) and pod.uid:
