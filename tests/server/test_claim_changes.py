@@ -4,6 +4,7 @@ import pytest
 
 from e2e.lab.drivers.cluster import Cluster, manifest
 from e2e.lab.faults.quotas import set_quota, wait_over_quota
+from e2e.lab.host.versions import HAS_EXPANSION_RECOVERY
 from e2e.lab.observer.file_owners import assert_files_fit_their_pods
 from e2e.lab.observer.pods import claims_of
 
@@ -162,12 +163,18 @@ def test_a_failed_expansion_is_shown_and_its_revert_is_no_shrink(lab, namespace,
     assert "64 TiB" in cluster.wait_waiting(0, "ClaimExpanding")["message"]
     verdict = {"allocatedResourceStatuses": {"storage": "ControllerResizeInfeasible"}}
     namespace.patch("PersistentVolumeClaim", "data-db-0/status", {"status": verdict})
-    assert "64 TiB" in cluster.wait_stalled("ClaimExpansionFailed")
+    if HAS_EXPANSION_RECOVERY:
+        assert "64 TiB" in cluster.wait_stalled("ClaimExpansionFailed")
+    else:
+        assert "allocatedResourceStatuses" not in cluster.claims()["data-db-0"]["status"]
 
     set_claim(cluster, "1Gi", "expandable")
     flag_on.assert_at_rest(cluster.wait_ready())
     set_claim(cluster, "100Gi", "expandable")
 
-    namespace.wait_until(lambda: in_use(cluster) == [("100Gi", "expandable")], "the corrected request")
+    if HAS_EXPANSION_RECOVERY:
+        namespace.wait_until(lambda: in_use(cluster) == [("100Gi", "expandable")], "the corrected request")
+    else:
+        assert "less than previous value" in cluster.wait_stalled("RequestRefused", 20)
     window.assert_no_pod_touched()
     assert list(cluster.claims()) == ["data-db-0"]

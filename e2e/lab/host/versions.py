@@ -27,4 +27,5 @@ def is_at_least(version: str, oldest: str) -> bool:
 HAS_VALIDATING_POLICIES = is_at_least(KUBERNETES_VERSION, "1.30")
 HAS_MUTATING_POLICIES = is_at_least(KUBERNETES_VERSION, "1.34")
 HAS_CRASH_BACK_OFF_LIMIT = is_at_least(KUBERNETES_VERSION, "1.32")
+HAS_EXPANSION_RECOVERY = is_at_least(KUBERNETES_VERSION, "1.32")
 IS_HELM_4 = is_at_least(HELM_VERSION, "4")
