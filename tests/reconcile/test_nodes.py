@@ -7,7 +7,7 @@ import pytest
 
 from changeover.api import names
 from changeover.reconcile.model.actions import Create
-from changeover.reconcile.model.objects import Kind
+from changeover.reconcile.model.objects import Kind, timestamp
 from changeover.reconcile.model.pod import read_pod
 from e2e.lab.observer.pods import claims_of, name_of, role_of
 from tests.reconcile.copying import CopyWorld
@@ -131,6 +131,22 @@ def test_a_turn_whose_eviction_has_not_arrived_is_given_up_only_once_that_must_f
     assert names.TURN in world.objects[Kind.CLAIM, "data-db-2"]["metadata"]["annotations"]
     assert world.pods()["db-2"]["metadata"]["resourceVersion"] != named_by_the_eviction
     assert not any(group.turn for group in world.settle().snapshot().groups)
+
+
+@pytest.mark.parametrize("role", ["check", "bind", "precopy"])
+def test_a_helper_on_a_lost_node_is_named_and_its_member_stays_up(role):
+    world = settled(replicas=1, replacement={"strategy": "Copy"}).edit(user=2000)
+    world.inventory = FULL_TOOLS
+    helper = helper_of(world, role)
+    helper["spec"]["nodeName"], helper["metadata"]["deletionTimestamp"] = "lost", timestamp(world.now)
+    world.touch(helper)
+
+    world.settle(hold=lambda pod: pod is helper)
+
+    assert world.stalled() == "PodStuckTerminating" and not world.taken_down()
+    assert f"the helper {name_of(helper)} is still" in world.condition("Stalled")["message"]
+    assert "node lost" in world.condition("Stalled")["message"]
+    assert world.settle().users() == [2000]
 
 
 def test_the_copy_of_a_member_with_no_node_is_bound_where_its_old_claim_can_be_reached():

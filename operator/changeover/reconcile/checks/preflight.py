@@ -7,6 +7,7 @@ from changeover.api.causes import Cause
 from changeover.api.names import HELPER, Json
 from changeover.api.reasons import Reason
 from changeover.api.template import digest
+from changeover.reconcile.checks import waits
 from changeover.reconcile.checks.answers import answer_lifetime, ask
 from changeover.reconcile.checks.needs import identities_of
 from changeover.reconcile.identity.drift import as_admitted, overrides
@@ -61,10 +62,10 @@ def helpers_admitted(
     """
     refusals: list[Wait] = []
     for attempt in (turn, replace(turn, plain_helpers=True)):
-        waits = (
+        found = (
             _helper_refusal(snapshot, group, body, way_out, harmless_fs_groups) for body in build(attempt)
         )
-        wait = next(filter(None, waits), None)
+        wait = next(filter(None, found), None)
         if wait is None:
             return attempt
         if wait.reason is Reason.CHECKING:
@@ -158,8 +159,10 @@ def helper_image_has_run(snapshot: Snapshot, group: ProcessGroup, turn: Turn) ->
         container = helper_container("check", ["check"], user=user)
         body = helper_pod(snapshot, replace(turn, id=key), name, "check", [container])
         return act(group.id, Create(Kind.POD, body))
+    if pod.deleted:
+        return waits.for_helper_to_go(snapshot, group, pod)
     failed = next((ended for ended in (pod.exits or {}).values() if ended.code), None)
-    is_current = pod.task and pod.task.key == key and not pod.deleted and not pod.interrupted
+    is_current = pod.task and pod.task.key == key and not pod.interrupted
     if is_current and (failed or pod.cannot_pull):
         cause = f"fails its check: {failed.message}" if failed else "cannot be pulled"
         advice = "Set --helper-image" if failed else "Give the workload a pull secret, or set --helper-image"

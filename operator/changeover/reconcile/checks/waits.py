@@ -29,12 +29,21 @@ def for_termination(snapshot: Snapshot, group: ProcessGroup, pod: Pod) -> Wait:
     overdue = (pod.deleted or snapshot.now) + min(_OVERDUE_SECONDS, snapshot.deadline)
     if snapshot.now < overdue:
         return Wait(Reason.POD_TERMINATING, "its pod is terminating", group.id, overdue)
+    which = f"the helper {pod.name}" if pod.task else "its pod"
     message = (
-        f"its pod is still terminating after its grace period. The node {pod.node} may be unreachable, or "
+        f"{which} is still terminating after its grace period. The node {pod.node} may be unreachable, or "
         "a finalizer may hold the pod. It is never force-deleted: bring the node back, or delete the Node "
         "once it is powered off"
     )
     return Wait(Reason.POD_STUCK_TERMINATING, message, group.id)
+
+
+def for_helper_to_go(snapshot: Snapshot, group: ProcessGroup, helper: Pod) -> Wait:
+    """It has another name than the next helper, or than the member, so nothing else keeps them apart."""
+    wait = for_termination(snapshot, group, helper)
+    if wait.reason is Reason.POD_STUCK_TERMINATING:
+        return wait
+    return Wait(Reason.HELPER_RUNNING, f"the helper {helper.name} is being removed", group.id, wait.until)
 
 
 def for_claims(group: ProcessGroup) -> Wait | None:

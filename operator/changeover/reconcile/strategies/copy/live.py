@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 
 from changeover.api.reasons import Reason
-from changeover.reconcile.checks import gate, progress
+from changeover.reconcile.checks import gate, progress, waits
 from changeover.reconcile.checks.optional_helpers import NotRun, first_admitted, result_of
 from changeover.reconcile.checks.surveys import current_survey
 from changeover.reconcile.manifests.claims import update_records
@@ -31,15 +31,10 @@ def copy_beside(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome 
     helper = helper_beside(snapshot, group, "precopy")
     is_done = all(claim.record.precopied for claim in staged_claims(group, turn).values())
     if helper and (is_done or helper.deleted or not helper.task or helper.task.key != turn.id):
-        return until_gone(group, helper)
+        return waits.for_helper_to_go(snapshot, group, helper)
     if helper:
         return _follow(snapshot, group, turn, helper)
     return _start(snapshot, group, turn) if not is_done and _is_possible(snapshot, group, turn) else None
-
-
-def until_gone(group: ProcessGroup, helper: Pod) -> Wait:
-    """It has another name than the next helper, so only this keeps the two from writing at once."""
-    return Wait(Reason.HELPER_RUNNING, f"the helper {helper.name} is being removed", group.id)
 
 
 def is_possible_on(survey: Survey) -> bool:
@@ -59,7 +54,7 @@ def _is_possible(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> bool:
 
 def _start(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome:
     if binder := helper_beside(snapshot, group, "bind"):
-        return until_gone(group, binder)
+        return waits.for_helper_to_go(snapshot, group, binder)
     start = first_admitted(snapshot, group, [live_helper(snapshot, group, turn)], ())
     if isinstance(start, NotRun):
         return _finish(group, turn, start.why)

@@ -106,7 +106,7 @@ class Copy(DataStrategy):
         if group.helper is None:
             if earlier := helper_beside(snapshot, group, "precopy") or helper_beside(snapshot, group, "bind"):
                 return (
-                    live.until_gone(group, earlier)
+                    waits.for_helper_to_go(snapshot, group, earlier)
                     if earlier.deleted
                     else act(group.id, gate.delete_helper(earlier))
                 )
@@ -189,12 +189,14 @@ def _bind(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | str:
     binder, staged = helper_beside(snapshot, group, "bind"), staged_claims(group, turn).values()
     if binder is None:
         return act(group.id, Create(Kind.POD, bind_helper(snapshot, group, turn)))
-    if binder.volume_is_elsewhere and not binder.deleted and turn.node and not any(c.node for c in staged):
+    if binder.deleted:
+        return waits.for_helper_to_go(snapshot, group, binder)
+    if binder.volume_is_elsewhere and turn.node and not any(c.node for c in staged):
         # The class binds at once, wherever it likes. New claims name the node instead.
         records = (replace(claim.record, generation=group.next_generation) for claim in staged)
         pinned = (create_claim(snapshot, group, turn, record, turn.node) for record in records)
         return act(group.id, gate.delete_helper(binder), *pinned)
-    result = None if binder.deleted else binder.result
+    result = binder.result
     if result is None:
         listed = ", ".join(claim.name for claim in staged)
         message = f"the new claims {listed} are not ready: the pod {binder.name} {binder.activity}"
