@@ -8,8 +8,8 @@ COPY operator/changeover operator/changeover
 RUN python3 -m venv --without-pip /opt/changeover \
     && python3 -m pip --python /opt/changeover/bin/python install \
         --no-cache-dir --no-compile --constraint constraints.txt .
-# A read-only root cannot cache bytecode. Importing compiles only what runs, which leaves out the Kubernetes client.
-RUN /opt/changeover/bin/python -c "import changeover.cli.main, changeover.runtime.process, uvloop"
+# A read-only root cannot cache bytecode. Importing compiles only what runs, a small part of the Kubernetes client.
+RUN /opt/changeover/bin/python -c "import changeover.cli.main as m, changeover.runtime.process, uvloop; m.build_app()"
 
 FROM ${BASE}
 LABEL org.opencontainers.image.title="Changeover" org.opencontainers.image.licenses="Apache-2.0"

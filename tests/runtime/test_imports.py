@@ -3,11 +3,17 @@
 import subprocess
 import sys
 
+PROGRAM = """
+import sys
+from changeover.cli.lean_import import import_operator
+from changeover.cli.main import build_app
 
-def test_the_operator_loads_no_client_library_and_can_still_import_one():
-    program = (
-        "import sys, changeover.cli.main, changeover.runtime.process;"
-        "print(sorted({'kopf', 'kubernetes', 'pykube'} & sys.modules.keys()));"
-        "import kubernetes.aio.config"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "['kopf']"
+build_app(only_run=True)
+import_operator()
+print(sorted({"kopf", "kubernetes", "pykube", "rich"} & sys.modules.keys()))
+import kubernetes.aio.config, rich.console
+"""
+
+
+def test_the_operator_loads_no_optional_library_and_can_still_import_them():
+    assert subprocess.check_output([sys.executable, "-c", PROGRAM], text=True).strip() == "['kopf']"

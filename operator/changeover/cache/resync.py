@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from changeover.api import names
@@ -79,7 +79,7 @@ class Resync:
         refused = set()
         for namespace in self._scopes:
             try:
-                live |= await _live_versions(self._api, namespace, self._kinds)
+                live |= await _live_versions(self._api, namespace, self._kinds, before)
             except ApiError as error:
                 if error.cause is not Cause.NOT_PERMITTED or namespace is None:
                     raise
@@ -120,18 +120,24 @@ def _known_versions(state: ClusterState) -> _Versions:
 
 
 async def _live_versions(
-    api: Api, namespace: str | None, kinds: Sequence[Kind]
+    api: Api, namespace: str | None, kinds: Sequence[Kind], known: Mapping[ClusterKey, _Versions]
 ) -> dict[ClusterKey, _Versions]:
+    """What is the same as `known` shares its memory."""
     live: dict[ClusterKey, _Versions] = defaultdict(dict)
+    same = {key: key for versions in known.values() for key in versions}
     for kind in dict.fromkeys((Kind.CLUSTER, *kinds, Kind.STATEFULSET)):
         # All StatefulSets, since one that only has a cluster's name is in that cluster's way.
         selector = "" if kind in (Kind.CLUSTER, Kind.STATEFULSET) else names.CLUSTER
         async for page in api.pages(RESOURCES[kind], namespace, selector, metadata_only=True, lean=True):
-            for item in page["items"]:
-                where, name = item["metadata"]["namespace"], item["metadata"]["name"]
+            for item in page.pop("items"):
+                where, name, version = (
+                    item["metadata"][key] for key in ("namespace", "name", "resourceVersion")
+                )
                 cluster = name if kind is Kind.CLUSTER else labels_of(item).get(names.CLUSTER)
                 if kind is Kind.STATEFULSET and (Kind.CLUSTER, name) in live.get((where, name), ()):
                     live[where, name][kind, name] = ""
                 if cluster:
-                    live[where, cluster][kind, name] = item["metadata"]["resourceVersion"]
+                    key = same.get((kind, name), (kind, name))
+                    earlier = known.get((where, cluster), {}).get(key)
+                    live[where, cluster][key] = earlier if earlier and earlier == version else version
     return live

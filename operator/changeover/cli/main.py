@@ -1,9 +1,10 @@
 """The entry point of `changeover` and `kubectl changeover`.
 
-Every command's module is imported at start-up, so it imports Kopf, aiohttp, the models and the API client
-inside its function.
+Every command's module is imported for --help, so it imports Kopf, aiohttp, the models and the API client
+inside its function. The operator imports no other command, and nothing that prints.
 """
 
+import importlib
 import io
 import sys
 import traceback
@@ -13,30 +14,26 @@ from typing import Annotated
 import typer
 
 from changeover.cli import completion
-from changeover.cli.commands.adopt import adopt
-from changeover.cli.commands.audit import audit
-from changeover.cli.commands.controls import pause, resume, retry
-from changeover.cli.commands.crd import crd
-from changeover.cli.commands.diff import diff
-from changeover.cli.commands.enroll import enroll
-from changeover.cli.commands.guard import guard
-from changeover.cli.commands.plan import plan
-from changeover.cli.commands.release import release
-from changeover.cli.commands.replace import replace
-from changeover.cli.commands.revisions import history, restart, undo
-from changeover.cli.commands.run import run
-from changeover.cli.commands.status import status
 from changeover.cli.exit_codes import ExitCode
 from changeover.cli.options import command_first
-from changeover.cli.output import say, styled
 from changeover.errors import ChangeoverError
+
+_COMMANDS = {
+    **{name: [name] for name in ("run", "plan", "diff", "status", "audit", "enroll", "adopt", "release")},
+    "controls": ["pause", "resume", "retry"],
+    "replace": ["replace"],
+    "revisions": ["restart", "history", "undo"],
+    "crd": ["crd"],
+    "guard": ["guard"],
+}
+"""By module, in the order of --help. A command takes its name and its help from its function."""
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        say(f"changeover {version('changeover')}")
+        print(f"changeover {version('changeover')}")
         raise typer.Exit
 
 
@@ -48,7 +45,7 @@ def _root(
     """Move stateful workloads to a new user or group, one member at a time, with their data."""
 
 
-def build_app(*, as_plugin: bool = False) -> typer.Typer:
+def build_app(*, as_plugin: bool = False, only_run: bool = False) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -57,11 +54,18 @@ def build_app(*, as_plugin: bool = False) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    # In the order of --help. A command takes its name and its help from its function.
-    controls = (pause, resume, retry, replace, restart, history, undo)
-    for command in (run, plan, diff, status, audit, enroll, adopt, release, *controls, crd, guard):
-        app.command()(command)
+    for name in ["run"] if only_run else _COMMANDS:
+        module = importlib.import_module(f"changeover.cli.commands.{name}")
+        for command in _COMMANDS[name]:
+            app.command()(getattr(module, command))
     return app
+
+
+def _say_error(*lines: str) -> None:
+    from changeover.cli.output import say, styled
+
+    for line in lines:
+        say(styled("error: ", "red") + styled(line), stderr=True)
 
 
 def main() -> None:
@@ -69,18 +73,17 @@ def main() -> None:
     as_plugin = program.startswith("kubectl")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    app = build_app(as_plugin=as_plugin)
+    app = build_app(as_plugin=as_plugin, only_run=args[:1] == ["run"])
     if program == completion.PROGRAM:
-        say(*completion.complete_for_kubectl(app, args))
+        print(*completion.complete_for_kubectl(app, args), sep="\n")
         return
     try:
         app(args, prog_name="kubectl changeover" if as_plugin else "changeover")
     except ChangeoverError as error:
-        for line in error.args:
-            say(styled("error: ", "red") + styled(line), stderr=True)
+        _say_error(*error.args)
     except MemoryError as error:
         error.__traceback__ = error.__context__ = None  # They hold what filled the memory.
-        say(styled("error: ", "red") + styled("Out of memory: allow more, or give less input."), stderr=True)
+        _say_error("Out of memory: allow more, or give less input.")
     except Exception:
         # Python would exit 1, which a pipeline reads as a result.
         traceback.print_exc()

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from changeover.api.names import DEFAULT_HELPER_IMAGE
+from changeover.cli.lean_import import import_operator
 from changeover.cli.options import Context, Kubeconfig
 from changeover.errors import ChangeoverError
 
@@ -108,6 +109,7 @@ def run(
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: os._exit(0))
 
+    import_operator()
     import asyncio
 
     import uvloop

@@ -1,6 +1,7 @@
 """A StatefulCluster as decisions see it."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -73,12 +74,12 @@ class Cluster:
     enrollments: tuple[Enrollment, ...]
     """A cluster has one of these two, unless its spec cannot be read at all."""
     problems: tuple[str, ...]
-    status_text: str
-    """As JSON, which takes a tenth of the memory."""
+    packed_status: bytes
+    """As compressed JSON, which takes a small part of the models' memory."""
 
     @property
     def status(self) -> Status:
-        return _read_status(self.status_text)
+        return _read_status(self.packed_status)
 
     @property
     def workload_keys(self) -> tuple[tuple[Kind, str], ...]:
@@ -102,7 +103,7 @@ class Cluster:
 
     def asks_the_same_as(self, other: "Cluster") -> bool:
         """Whether they differ at most in their status."""
-        return replace(self, version=other.version, status_text=other.status_text) == other
+        return replace(self, version=other.version, packed_status=other.packed_status) == other
 
 
 def read_cluster(raw: Json, previous: Cluster | None = None) -> Cluster:
@@ -130,14 +131,14 @@ def read_cluster(raw: Json, previous: Cluster | None = None) -> Cluster:
         desired=desired,
         enrollments=enrollments,
         problems=problems,
-        status_text=json.dumps(raw.get("status") or {}, separators=(",", ":")),
+        packed_status=zlib.compress(json.dumps(raw.get("status") or {}).encode(), 1),
     )
 
 
 @lru_cache(maxsize=64)
-def _read_status(text: str) -> Status:
+def _read_status(packed: bytes) -> Status:
     try:
-        return Status.model_validate_json(text)
+        return Status.model_validate_json(zlib.decompress(packed))
     except ValidationError:
         return Status()
 
