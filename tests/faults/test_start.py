@@ -33,14 +33,15 @@ def test_a_start_whose_lists_fail_catches_up_without_waiting_for_the_resync(name
     cluster.wait_ready(PATIENCE)
 
 
-def test_an_edit_in_a_gap_is_acted_on_although_the_first_resync_fails(namespace, operator, proxy):
+@pytest.mark.parametrize("code", [500, 403])
+def test_an_edit_in_a_gap_is_acted_on_although_the_first_resync_fails(namespace, operator, proxy, code):
     operator.start(args=NO_RESYNC)
     cluster, missed = Cluster.create(namespace, manifest(replicas=1)), []
     cluster.wait_ready(PATIENCE)
     proxy.on_event = lambda watch, event: missed.append(event["object"].get("spec", {})) or Drop()
     cluster.patch(replicas=2)
     wait_until(lambda: any(spec.get("replicas") == 2 for spec in missed), "the edit to be missed")
-    proxy.on_request = lambda call: Refuse(500) if is_own_list(call) else None
+    proxy.on_request = lambda call: Refuse(code) if is_own_list(call) else None
 
     proxy.expire_watches()
     proxy.on_event = lambda watch, event: None

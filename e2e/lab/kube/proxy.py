@@ -19,7 +19,7 @@ from e2e.lab.kube.client import Json
 from e2e.lab.kube.kubeconfig import write_kubeconfig
 
 T = TypeVar("T")
-_REASONS = {409: "Conflict", 410: "Expired", 429: "TooManyRequests", 500: "InternalError"}
+_REASONS = {403: "Forbidden", 409: "Conflict", 410: "Expired", 429: "TooManyRequests", 500: "InternalError"}
 _FORWARDED = ("Authorization", "Accept", "Content-Type", "User-Agent")
 _EXEC_STATUS_CHANNEL = b"\x03"
 

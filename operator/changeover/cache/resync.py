@@ -66,13 +66,13 @@ class Resync:
 
     async def _round(self, wake: Callable[[ClusterKey], None]) -> bool:
         try:
-            await self._compare(wake)
+            return await self._compare(wake)
         except KubeError as error:
             log.warning("Resync failed", error=str(error))
             return False
-        return True
 
-    async def _compare(self, wake: Callable[[ClusterKey], None]) -> None:
+    async def _compare(self, wake: Callable[[ClusterKey], None]) -> bool:
+        """Returns whether every namespace could be listed."""
         began, states = time.monotonic(), self._states
         before = {key: _known_versions(state) for key, state in states.items()}
         live: dict[ClusterKey, _Versions] = {}
@@ -103,6 +103,7 @@ class Resync:
             state = states[key]
             state.missed_events |= _is_stale(before.get(key, {}), live.get(key, {}), _known_versions(state))
             wake(key)
+        return not refused
 
 
 def _is_stale(before: _Versions, live: _Versions, after: _Versions) -> bool:

@@ -14,6 +14,7 @@ from changeover.kube.concurrency import all_of
 from changeover.kube.kinds import RESOURCES
 from changeover.kube.raw import dig
 from changeover.kube.resources import CLUSTERS, PODS
+from changeover.logs import log
 from changeover.reconcile.model import Kind
 
 _FEW_PODS = 500
@@ -26,6 +27,15 @@ _Generations = Mapping[tuple[str, str, str], int]
 
 
 async def find_urgent(api: Api, scopes: Sequence[str | None]) -> list[ClusterKey]:
+    """None if anything goes wrong. A proxy, for one, may answer with a table of other columns."""
+    try:
+        return await _find(api, scopes)
+    except Exception as error:
+        log.debug("Cannot tell which clusters are urgent", error=repr(error))
+        return []
+
+
+async def _find(api: Api, scopes: Sequence[str | None]) -> list[ClusterKey]:
     listed = await all_of(*(api.cached_items(CLUSTERS, scope) for scope in scopes))
     clusters = [cluster for items in listed for cluster in items]
     if sum(len(_groups_of(cluster)) for cluster in clusters) <= _FEW_PODS:

@@ -75,8 +75,7 @@ class Reconciler:
 
     async def _reconcile(self, state: ClusterState) -> float | None:
         if state.missed_events:
-            await self._reader.read_all(state)
-            state.missed_events = False
+            await self._catch_up(state)
         key, replacements = (state.namespace, state.name), self._replacements
         just_read: Set[ObjectKey] | None = None
         for _ in range(_MOST_PASSES):
@@ -122,6 +121,15 @@ class Reconciler:
         raise KubeError(
             f"The cluster still changes after {_MOST_PASSES} passes. Does something else edit it?"
         )
+
+    async def _catch_up(self, state: ClusterState) -> None:
+        # Cleared first: during the read, a resync may find something that the read came too early for.
+        state.missed_events = False
+        try:
+            await self._reader.read_all(state)
+        except BaseException:
+            state.missed_events = True
+            raise
 
     async def _read_place(self, state: ClusterState) -> None:
         """Whether an earlier leader had admitted the cluster."""

@@ -14,7 +14,6 @@ from changeover.controller.queue import WorkQueue
 from changeover.controller.reconciler import Reconciler
 from changeover.controller.replacement_queue import ReplacementQueue
 from changeover.kube.client import Api
-from changeover.kube.errors import KubeError
 from changeover.runtime.settings import Settings
 from changeover.runtime.watches.watcher import Watcher
 
@@ -66,12 +65,12 @@ class ActiveController:
 
     async def _begin_with_urgent(self) -> None:
         """They get a head start for their live reads, since listing everything keeps the API server busy."""
-        with suppress(KubeError, TimeoutError):
+        with suppress(TimeoutError):
             async with asyncio.timeout(_HEAD_START_SECONDS):
                 self._urgent = await find_urgent(self._api, self._scopes)
                 states = [self.states[key] for key in self._urgent]
                 for state in states:
                     state.missed_events = True
                 self.wake_all()
-                while any(state.missed_events for state in states):
+                while not all(state.verified for state in states):
                     await asyncio.sleep(_POLL_SECONDS)
