@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from changeover.api import names
 from changeover.api.validation import read_in_place_spec, read_spec
 from changeover.plan.forecast import forecast
 from changeover.reconcile.model.objects import Kind
@@ -299,6 +300,15 @@ def test_no_policy_deletes_its_claim_and_no_snapshot_fills_the_new_one():
     assert [name for kind, name in world.edit(replicas=0).settle().objects if kind is Kind.CLAIM] == [
         "data-db-1"
     ]
+
+
+def test_its_claim_is_retired_as_a_failed_members_even_after_the_turn_has_ended():
+    world = failed().later()
+    old = world.objects[Kind.CLAIM, "data-db-1"]
+    assert not world.snapshot().in_progress
+    old["metadata"]["labels"].pop(names.RETIRED)
+    world.touch(old)
+    assert world.settle().retired() == {"data-db-1": "MemberFailed"}
 
 
 def test_a_quota_that_has_no_room_for_the_new_claim_stops_it_before_it_leaves():

@@ -118,6 +118,8 @@ class ClaimRecord:
     """Counts the copies of this group's claims."""
     copied_for: str | None = None
     """The turn that this claim was made or rewritten for."""
+    replaces_failed: bool = False
+    """It began empty, in the place of a claim whose node is gone."""
     preparing: tuple[Identity, ...] = ()
     """The targets of Reown runs and rewrites that have not finished. No pod starts while there is one."""
     leftovers: tuple[Identity, ...] = ()

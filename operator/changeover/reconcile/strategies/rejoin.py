@@ -56,7 +56,7 @@ def _empty_claims(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> list[C
     for claim in sorted(old, key=lambda claim: claim is holder):
         template = claim.record.template
         record = new_record(snapshot, template, group.ordinal, turn.target, turn.requested, turn.admitted)
-        record = replace(record, generation=group.next_generation, copied_for=turn.id)
+        record = replace(record, generation=group.next_generation, copied_for=turn.id, replaces_failed=True)
         creates.append(new_claim(snapshot, replace(group, is_successor=True), record))
     rest = replace(turn, rejoin=None, method=NO_DATA_STEP)
     creates[-1].body["metadata"]["annotations"][names.TURN] = encode(rest)

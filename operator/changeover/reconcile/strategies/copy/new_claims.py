@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from changeover.api import names
 from changeover.api.quantity import size_of
-from changeover.api.reasons import Reason
 from changeover.api.template import digest
 from changeover.reconcile.checks import gate
 from changeover.reconcile.checks.needs import failure_of, need_of
@@ -118,7 +117,7 @@ def tidy(snapshot: Snapshot) -> Iterator[Outcome]:
 
 
 def _retired_with(group: ProcessGroup) -> str:
-    has_failed = group.turn and group.turn.reason is Reason.MEMBER_FAILED
+    has_failed = any(claim.record.replaces_failed for claim in group.claims.values())
     return names.RETIRED_WITH_NODE if has_failed else names.RETIRED_WITH_COPY
 
 
