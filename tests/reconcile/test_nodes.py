@@ -133,6 +133,25 @@ def test_a_turn_whose_eviction_has_not_arrived_is_given_up_only_once_that_must_f
     assert not any(group.turn for group in world.settle().snapshot().groups)
 
 
+def test_while_a_late_eviction_cannot_be_cancelled_no_other_member_goes_down():
+    hooks = {"isLeader": {"command": ["leads"]}}
+    world = (
+        Template(replacement={"hooks": hooks})
+        .settle()
+        .edit(template={"metadata": {"annotations": {"a": ""}}})
+    )
+    while not world.snapshot().groups[2].turn:
+        world.reconcile(writes=1)
+    world.hook_exit = lambda question: int(question.pod != "db-2")
+    world.refused = {("patch", Kind.POD, "db-2")}
+
+    world.settle()
+
+    assert world.snapshot().groups[2].turn and not world.taken_down()
+    world.refused = set()
+    assert world.settle().taken_down() == ["db-1", "db-0", "db-2"]
+
+
 @pytest.mark.parametrize("role", ["check", "bind", "precopy"])
 def test_a_helper_on_a_lost_node_is_named_and_its_member_stays_up(role):
     world = settled(replicas=1, replacement={"strategy": "Copy"}).edit(user=2000)

@@ -49,6 +49,8 @@ class World:
         """What a survey reports beyond the owners, or instead."""
         self.before_write = lambda write: None
         self.answers = {}
+        self.refused = set()
+        """The keys of the writes that the server has just refused."""
         self.settled = NONE_SETTLED
         self._version = 0
         self._parsed = {}
@@ -91,9 +93,9 @@ class World:
             if key not in self._parsed or self._parsed[key].version != raw["metadata"]["resourceVersion"]:
                 self._parsed[key] = READERS[key[0]](copy.deepcopy(raw))
         objects = {key: self._parsed[key] for key in self.objects}
-        return replace(
-            take_snapshot(cluster, objects, Policy(self.flag), self.now), answers=dict(self.answers)
-        )
+        refusals = dict.fromkeys(self.refused, Answer(False, self.now, "no"))
+        snapshot = take_snapshot(cluster, objects, Policy(self.flag), self.now)
+        return replace(snapshot, answers=dict(self.answers), refusals=refusals)
 
     def decide(self, snapshot=None):
         """The next decision, with every question answered."""

@@ -70,15 +70,14 @@ class Executor:
             _mark_deleted(state, write.target)
         else:
             state.store(kind, reply)
-        return True
+        return await open_gate(self._api, state, reply) if isinstance(write, Create) else True
 
     async def _send(self, namespace: str, write: Write, dry_run: bool, has_lease: bool) -> Json:
         _, kind, name = write.key
         resource = RESOURCES[kind]
         match write:
             case Create():
-                created = await self._api.create(resource, namespace, write.body, dry_run=dry_run)
-                return created if dry_run else await open_gate(self._api, created)
+                return await self._api.create(resource, namespace, write.body, dry_run=dry_run)
             case Patch():
                 metadata = write.body.get("metadata", {}) | {"resourceVersion": write.target.version}
                 return await self._api.patch(

@@ -101,7 +101,18 @@ def hold_on_repair(
 
 def others_are_available(snapshot: Snapshot, group: ProcessGroup) -> Wait | None:
     """Without this, an available group would go down while another is, and take the quorum with it."""
+    for each in snapshot.all_workloads:
+        for other in each.unsettled_groups:
+            if other is not group and may_be_evicted_late(each, other):
+                message = f"an earlier eviction of {other.id} has yet to be cancelled"
+                return Wait(Reason.OTHER_GROUP_UNAVAILABLE, message, group.id)
     return _wait_for_any(group, (other for each in snapshot.all_workloads for other in each.members))
+
+
+def may_be_evicted_late(snapshot: Snapshot, group: ProcessGroup) -> Pod | None:
+    """Its turn was saved, so an earlier leader's eviction may be on its way."""
+    is_saved = snapshot.policy.has_lease and group.turn and not group.in_progress
+    return group.pod if is_saved and group.pod and group.pod.uid else None
 
 
 def before_scaling_step(

@@ -10,9 +10,9 @@ from changeover.reconcile.model.objects import Claim, Kind, Object, Revision
 from changeover.reconcile.model.pod_removal import RemovePod
 from changeover.reconcile.model.questions import Question
 
-Verb = Literal["create", "patch", "expand", "scale", "delete", "evict"]
+Verb = Literal["create", "patch", "expand", "scale", "ungate", "delete", "evict"]
 WriteKey = tuple[Verb, Kind, str]
-_SPEC_VERBS: dict[Kind, Verb] = {Kind.CLAIM: "expand", Kind.REPLICASET: "scale"}
+_SPEC_VERBS: dict[Kind, Verb] = {Kind.CLAIM: "expand", Kind.REPLICASET: "scale", Kind.POD: "ungate"}
 """The only specs that are ever patched."""
 
 

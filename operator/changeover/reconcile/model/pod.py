@@ -43,8 +43,7 @@ class Pod(Object):
     first_container: str = ""
     usage: Usage
     node: str | None = None
-    is_gated: bool = False
-    """It still has the operator's scheduling gate."""
+    scheduling_gates: tuple[str, ...] = ()
     phase: str = "Pending"
     is_initializing: bool = False
     """One of a helper's own init containers has started."""
@@ -68,6 +67,11 @@ class Pod(Object):
     @property
     def requested(self) -> Identity:
         return self.record.requested if self.record else self.live
+
+    @property
+    def is_gated(self) -> bool:
+        """It still has the operator's scheduling gate."""
+        return names.LEASE_GATE in self.scheduling_gates
 
     @property
     def has_started(self) -> bool:
@@ -126,7 +130,7 @@ def read_pod(raw: Json) -> Pod:
         first_container=intern(_first_own_container(spec, record)),
         usage=intern(usage_of(spec)),
         node=intern(spec.get("nodeName")),
-        is_gated={"name": names.LEASE_GATE} in gates,
+        scheduling_gates=tuple(gate["name"] for gate in gates),
         phase=intern(status.get("phase", "Pending")),
         is_initializing=any("waiting" not in each.get("state", {}) for each in own_inits),
         ready=is_ready,

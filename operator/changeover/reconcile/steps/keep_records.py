@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from changeover.reconcile.checks.gate import may_be_evicted_late
 from changeover.reconcile.checks.needs import outdated_groups
 from changeover.reconcile.manifests.claims import save_turn, update_records
 from changeover.reconcile.model import Outcome, ProcessGroup, Snapshot, act
@@ -13,7 +14,7 @@ from changeover.reconcile.model.records import ClaimRecord, Failure
 def keep_records(snapshot: Snapshot) -> Iterator[Outcome]:
     remembered = _retired_ordinals_to_remember(snapshot)
     for group in snapshot.unsettled_groups:
-        if group.turn and not group.in_progress:
+        if group.turn and not group.in_progress and not may_be_evicted_late(snapshot, group):
             # The turn was saved and the eviction did not follow. It is decided afresh.
             yield act(group.id, save_turn(snapshot, group, None), confirm=True)
         elif not group.turn and not group.is_successor and not group.unprepared:
