@@ -168,7 +168,7 @@ def test_a_helper_on_a_lost_node_is_named_and_its_member_stays_up(role):
     assert world.settle().users() == [2000]
 
 
-def test_the_copy_of_a_member_with_no_node_is_bound_where_its_old_claim_can_be_reached():
+def binding_for_a_member_with_no_node():
     world = settled(replicas=1, replacement={"strategy": "Copy"})
     claim, pod = world.objects[Kind.CLAIM, "data-db-0"], world.pods()["db-0"]
     claim["metadata"]["annotations"][names.SELECTED_NODE] = "gone"
@@ -176,9 +176,22 @@ def test_the_copy_of_a_member_with_no_node_is_bound_where_its_old_claim_can_be_r
     del pod["spec"]["nodeName"]
     world.touch(claim)
     world.edit(user=2000).settle(until=lambda: created(world, "bind"), hold=lambda each: each is pod)
+    return world
 
-    binder = world.pods()["db-0-bind"]
+
+def test_the_copy_of_a_member_with_no_node_is_bound_where_its_old_claim_can_be_reached():
+    binder = binding_for_a_member_with_no_node().pods()["db-0-bind"]
     assert not binder["spec"]["affinity"]
     assert claims_of(binder) == {"new-0": "data-db-0-copy1", "old-0": "data-db-0"}
     assert binder["spec"]["volumes"][-1]["persistentVolumeClaim"]["readOnly"]
     assert "old-0" not in {mount["name"] for mount in binder["spec"]["containers"][0]["volumeMounts"]}
+
+
+def test_a_member_that_is_scheduled_first_has_its_copy_bound_beside_it():
+    world = binding_for_a_member_with_no_node()
+    world.set_state("db-0", "ready")
+    world.settle(hold=lambda pod: role_of(pod) == "bind" and "deletionTimestamp" not in pod["metadata"])
+
+    assert claims_of(world.pods()["db-0-bind"]) == {"new-0": "data-db-0-copy1"}
+    assert not world.taken_down()
+    assert world.settle().users() == [2000]

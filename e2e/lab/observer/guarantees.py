@@ -164,10 +164,10 @@ def _one_writer(history: History) -> Iterator[str]:
 
 
 def _claims_taken(pod: Change) -> set[str]:
-    """Without those that a helper beside the member only reads, or tries chown on."""
+    """Without those that a helper beside the member only names, reads, or tries chown on."""
     if pod.helper == "try-chown":
         return set()
-    return mounted_claims(pod.object, writable=pod.helper in ("inventory", "precopy"))
+    return mounted_claims(pod.object, writable=pod.helper in ("inventory", "bind", "precopy"))
 
 
 def _every_disruption_explained(history: History) -> Iterator[str]:

@@ -61,8 +61,9 @@ class Pod(Object):
     interrupted: bool = False
     """The cluster stopped it or turned it away, which says nothing about what it runs."""
     task: Task | None = None
-    """Set on helpers, like `exits`."""
+    """Set on helpers, like `exits` and `claims`."""
     exits: Mapping[str, Exit] | None = None
+    claims: tuple[str, ...] = ()
 
     @property
     def requested(self) -> Identity:
@@ -146,7 +147,13 @@ def read_pod(raw: Json) -> Pod:
         interrupted=_is_interrupted(status, [*own_inits, *containers], conditions),
         task=task,
         exits=_exits([*own_inits, *containers], task) if task else None,
+        claims=_claim_names(spec) if task else (),
     )
+
+
+def _claim_names(spec: Json) -> tuple[str, ...]:
+    sources = (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
+    return tuple(source["claimName"] for source in sources if source)
 
 
 def _claim_volumes(raw: Json) -> set[str]:

@@ -25,6 +25,7 @@ def bind_helper(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Json:
     name, volumes = beside_name(group, "bind"), _new_volumes(group, turn)
     if not (group.pod and group.pod.node):
         # Its last node may be unknown, or gone. The scheduler finds one that reaches the old claims.
+        # No container mounts them, so the kubelet leaves them alone, and the member may start meanwhile.
         old = (group.claims[template].name for template in turn.moves)
         volumes += [
             {"name": f"old-{index}", "persistentVolumeClaim": {"claimName": claim, "readOnly": True}}

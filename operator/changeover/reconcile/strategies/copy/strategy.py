@@ -191,6 +191,10 @@ def _bind(snapshot: Snapshot, group: ProcessGroup, turn: Turn) -> Outcome | str:
         return act(group.id, Create(Kind.POD, bind_helper(snapshot, group, turn)))
     if binder.deleted:
         return waits.for_helper_to_go(snapshot, group, binder)
+    names_old_claims = any(claim.name in binder.claims for claim in group.claims.values())
+    if names_old_claims and not binder.node and group.pod and group.pod.node:
+        # The member was scheduled first. On a ReadWriteOncePod claim, this one never would be.
+        return act(group.id, gate.delete_helper(binder))
     if binder.volume_is_elsewhere and turn.node and not any(c.node for c in staged):
         # The class binds at once, wherever it likes. New claims name the node instead.
         records = (replace(claim.record, generation=group.next_generation) for claim in staged)
