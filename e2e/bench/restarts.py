@@ -9,12 +9,13 @@ from e2e.bench.contestants import Arena, Contestant, arena, wanted_sides
 from e2e.bench.fleet import Fleet, fleet_in, progress
 from e2e.bench.options import Options
 from e2e.bench.table import Row, Who, against, shown, verdict
-from e2e.bench.usage import wait_until_idle
+from e2e.bench.usage import cpu_seconds, wait_until_idle
 
 ROWS = ("restart-one", "restart-many", "writes", "settled")
 _GOAL = 1.25
 _REPEATS = 3
 _SETTLED_SECONDS = 10
+_SPENDERS = ("the API server and etcd", "the controller itself")
 _Results = dict[str, dict[Who, float]]
 
 
@@ -36,6 +37,8 @@ def measure(options: Options) -> Iterator[Row]:
         yield against(Who.LIFTED, f"restart 1 cluster of {replicas}", results["one"], "{:.2f} s", _GOAL)
     if options.wants("restart-many"):
         yield against(Who.LIFTED, f"restart {clusters} clusters of 5", results["many"], "{:.1f} s", _GOAL)
+        for whose in _SPENDERS:
+            yield Row(f"CPU time of {whose} in that restart", shown(results[whose], "{:.1f} s"))
     if options.wants("writes"):
         yield against(
             Who.DEFAULT, "writes per restarted pod, Events included", results["writes"], "{:.2f}", 1
@@ -61,8 +64,10 @@ def _run(
     if options.wants("restart-many", "writes"):
         with contestant.running("restart-many") as pid:
             wait_until_idle(pid)
-            mark = place.lab.audit.mark()
+            mark, before = place.lab.audit.mark(), _cpu_spent(place, pid)
             yield "many", many.restart()
+            for whose, began, ended in zip(_SPENDERS, before, _cpu_spent(place, pid), strict=True):
+                yield whose, ended - began
             real, dry_runs = _writes(place, contestant, mark)
             yield "writes", real / many.pods
             yield "dry runs", dry_runs / many.pods
@@ -72,6 +77,11 @@ def _run(
             wait_until_idle(pid)
             time.sleep(_SETTLED_SECONDS)
             yield "settled", _writes(place, contestant, mark)[0]
+
+
+def _cpu_spent(place: Arena, controller: int) -> tuple[float, float]:
+    servers = map(place.lab.processes.pid, ("kube-apiserver", "etcd"))
+    return sum(map(cpu_seconds, servers)), cpu_seconds(controller)
 
 
 def _writes(place: Arena, contestant: Contestant, mark: int) -> tuple[int, int]:

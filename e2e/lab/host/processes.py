@@ -70,6 +70,9 @@ class ProcessSet:
         self._running[name] = process
         return process
 
+    def pid(self, name: str) -> int:
+        return self._running[name].pid
+
     def kill(self, name: str) -> None:
         if process := self._running.pop(name, None):
             process.kill()
