@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from e2e import versions
+from e2e.lab.host.binaries import control_plane_program
+from e2e.lab.host.errors import LabError
 from e2e.lab.host.processes import REPOSITORY
 
 SUITE = """
@@ -46,3 +48,11 @@ def test_an_unknown_version_is_refused_by_name(variable):
     command = (sys.executable, "-c", "import e2e.lab.host.versions")
     ended = subprocess.run(command, cwd=REPOSITORY, env=os.environ | {variable: "2"}, capture_output=True)
     assert ended.returncode and f"{variable} is '2'. It must be one of" in ended.stderr.decode()
+
+
+def test_another_etcd_can_be_named_and_must_exist(monkeypatch):
+    monkeypatch.setenv("LAB_ETCD", sys.executable)
+    assert str(control_plane_program("etcd")) == sys.executable
+    monkeypatch.setenv("LAB_ETCD", "no-such-etcd")
+    with pytest.raises(LabError, match="LAB_ETCD is 'no-such-etcd'"):
+        control_plane_program("etcd")

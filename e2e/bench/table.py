@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from e2e.lab.host.binaries import control_plane_program
+from e2e.lab.host.processes import run
 from e2e.lab.host.versions import KUBERNETES_VERSION
 
 
@@ -63,8 +65,9 @@ def markdown(rows: Iterable[Row]) -> str:
 def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    etcd = run(control_plane_program("etcd"), "--version").split()[2]
     return (
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
         f"{memory:.0f} GiB, Linux {platform.release()}, Python {platform.python_version()}, "
-        f"Kubernetes {KUBERNETES_VERSION}; load at the start {os.getloadavg()[0]:.1f}"
+        f"Kubernetes {KUBERNETES_VERSION}, etcd {etcd}; load at the start {os.getloadavg()[0]:.1f}"
     )

@@ -5,7 +5,7 @@ import json
 import secrets
 from collections.abc import Sequence
 
-from e2e.lab.host.binaries import kubernetes_bin
+from e2e.lab.host.binaries import control_plane_program
 from e2e.lab.host.processes import ProcessSet, run
 from e2e.lab.host.versions import HAS_MUTATING_POLICIES
 from e2e.lab.kube.audit import AUDIT_LOG, AUDIT_POLICY
@@ -53,7 +53,7 @@ class ControlPlane:
         processes.wait_until((processes.folder / "etcd:2379").exists, "etcd listened")
 
     def start(self, program: str, *flags: str) -> None:
-        self._processes.start(program, *self._prefix, kubernetes_bin() / program, *flags)
+        self._processes.start(program, *self._prefix, control_plane_program(program), *flags)
 
     def start_api_server(self, *flags: str) -> None:
         self.start(

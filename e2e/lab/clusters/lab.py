@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 
 from e2e.lab.host.binaries import kubernetes_bin
@@ -12,7 +13,7 @@ from e2e.lab.host.processes import REPOSITORY
 from e2e.lab.host.versions import HAS_VALIDATING_POLICIES
 from e2e.lab.host.waiting import wait_until
 from e2e.lab.kube.audit import AuditLog
-from e2e.lab.kube.client import Client
+from e2e.lab.kube.client import ApiError, Client
 from e2e.lab.kube.namespace import Namespace
 
 GUARD = REPOSITORY / "operator/changeover/install/guard.yaml"
@@ -63,7 +64,16 @@ class Lab(ABC):
             self.client.apply_yaml(GUARD.read_text())
 
     def _wait_for_kind(self, kind: str) -> None:
-        wait_until(lambda: self.client.send("GET", self.client.path(kind)).ok, f"the server to serve {kind}")
+        def is_served() -> bool:
+            try:
+                return self.client.send("GET", self.client.path(kind)).ok
+            except ApiError as error:
+                # A server that lists from its cache answers so until it has filled it.
+                if error.code == HTTPStatus.TOO_MANY_REQUESTS:
+                    return False
+                raise
+
+        wait_until(is_served, f"the server to serve {kind}")
 
     @staticmethod
     def _archive(image: str | Path) -> Path:

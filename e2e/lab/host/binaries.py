@@ -33,6 +33,15 @@ def kubernetes_bin() -> Path:
     return cached("kubernetes", CONDA_PACKAGES, fetch) / "bin"
 
 
+def control_plane_program(name: str) -> Path:
+    """LAB_ETCD names another etcd. conda-forge's is too old for the API server to list from its cache."""
+    if name != "etcd" or not (chosen := os.environ.get("LAB_ETCD")):
+        return kubernetes_bin() / name
+    if not (found := shutil.which(chosen)):
+        raise LabError(f"LAB_ETCD is {chosen!r}, which is not a program.")
+    return Path(found).absolute()
+
+
 @cache
 def runtime_root() -> Path:
     """A tree with containerd, runc, the CNI plugins and a static busybox."""
