@@ -16,6 +16,7 @@ from changeover.reconcile.checks.outages import is_already_down
 from changeover.reconcile.model.actions import Create, Delete
 from changeover.reconcile.model.objects import Kind
 from changeover.reconcile.model.pod_removal import RemovePod
+from e2e.lab.observer.guarantees import mounted_claims
 from e2e.lab.observer.pods import claims_of, only_inspects, role_of, user_of
 from tests.reconcile.world import HOOKS, IMAGE_USER, World, is_up
 
@@ -64,7 +65,7 @@ class Histories(RuleBasedStateMachine):
         if isinstance(write, RemovePod):
             self.check_take_down(snapshot, write, world.objects[kind, name])
         if isinstance(write, Create) and kind is Kind.POD:
-            mounted = set(claims_of(write.body).values())
+            mounted = mounted_claims(write.body, writable=role_of(write.body) == "bind")
             assert not any(
                 mounted & set(claims_of(pod).values())
                 for pod in world.pods().values()

@@ -123,3 +123,14 @@ def test_a_stuck_group_says_that_a_pause_holds_its_repair():
     world.edit(user=3000, replacement={"paused": True}).settle()
     assert "its repair waits: spec.replacement.paused is set" in world.condition("Ready")["message"]
     assert world.edit(replacement={"paused": False}).settle().users() == [3000] * 3
+
+
+def test_migrate_is_asked_to_repair_a_group_after_a_scale_to_zero():
+    world = settled(replicas=1, user=None, replacement={"strategy": "Migrate", "hooks": HOOKS})
+    world.edit(image="better").settle(until=lambda: "deletionTimestamp" in world.pods()["db-0"]["metadata"])
+    world.lose("db-0")
+
+    world.edit(replicas=0, user=2000).settle()
+
+    assert not world.pods() and world.files["data-db-0"] == [IMAGE_USER, IMAGE_USER]
+    assert world.condition("Ready")["status"] == "True"

@@ -180,7 +180,8 @@ def _remove_pod(snapshot: Snapshot, group: ProcessGroup, successor: ProcessGroup
 def _next_member(snapshot: Snapshot) -> ProcessGroup:
     """The ordinal that becomes a member when another is retired."""
     taken = snapshot.retired | {group.turn.successor for group in snapshot.in_progress if group.turn}
-    ordinal = next(o for o in count(snapshot.members[-1].ordinal + 1) if o not in taken)
+    last = snapshot.members[-1].ordinal if snapshot.members else -1
+    ordinal = next(o for o in count(last + 1) if o not in taken)
     known = next((group for group in snapshot.groups if group.ordinal == ordinal), None)
     name = f"{snapshot.cluster.name}-{ordinal}"
     return known or ProcessGroup(name, ordinal, None, True, None, None, {}, (), (), None, None, False)
