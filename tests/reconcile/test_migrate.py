@@ -157,3 +157,18 @@ def test_a_slow_healthy_hook_does_not_outlive_the_one_before_it():
 
     world.answer = slowly
     assert list(world.settle().pods()) == ["db-3", "db-4", "db-5"]
+
+
+@pytest.mark.parametrize("deletes_retired_claims", [False, True])
+def test_a_migration_that_is_withdrawn_and_begun_again_is_reported_again(deletes_retired_claims):
+    world = migrating(lambda hook: hook.hook == "healthy" and hook.pod not in ("db-0", "db-1", "db-2"))
+    for _ in range(2):
+        # Another claim template is another goal, but no new revision.
+        world.edit(storage_class="other", replacement={"paused": True}).settle()
+        if deletes_retired_claims:
+            world.delete_retired_claims()
+        world.edit(storage_class="local", replacement={"paused": False}).settle()
+
+    said = [report.msg for report in world.reports if report.group]
+    withdrawn = ["Replace process group", "Remove process group", "Turn finished"]
+    assert said == [*withdrawn, *withdrawn, "Replace process group"]

@@ -6,6 +6,7 @@ from itertools import count
 from changeover.api import names
 from changeover.api.reasons import Reason
 from changeover.api.status import Phase
+from changeover.api.template import digest
 from changeover.reconcile.checks import gate, hooks, preflight, waits
 from changeover.reconcile.checks.answers import wait_for
 from changeover.reconcile.checks.names_in_use import names_are_free
@@ -41,6 +42,8 @@ class Migrate(DataStrategy):
             return Wait(Reason.PREFLIGHT_FAILED, message, group.id)
         successor = replace(_next_member(snapshot), claims={}, is_successor=True)
         claims = missing_claims(snapshot, successor, turn.target, turn.requested, turn.admitted)
+        # The pod outlives a turn that is withdrawn. Begun again after an edit, it must be reported again.
+        turn = replace(turn, id=digest(turn.id, snapshot.cluster.generation))
         wait = preflight.extra_pod_admitted(snapshot, group, successor)
         return wait or preflight.claims_admitted(snapshot, group, claims) or turn
 
