@@ -19,7 +19,7 @@ from changeover.kube.errors import ApiError, KubeError
 from changeover.kube.exec import run_in_pod
 from changeover.kube.kinds import RESOURCES
 from changeover.kube.resources import LIMIT_RANGES, PODS, QUOTAS, Resource
-from changeover.reconcile.identity.identity import identity_of
+from changeover.reconcile.identity.identity import all_claims, identity_of
 from changeover.reconcile.model import Kind
 from changeover.reconcile.model.objects import labels_of
 from changeover.reconcile.model.questions import (
@@ -123,8 +123,7 @@ async def _who_mounts(api: Api, state: ClusterState, question: WhoMounts) -> Ans
     leaving = ""
     for kind in (Kind.STATEFULSET, Kind.DEPLOYMENT, Kind.POD):
         async for item in api.items(RESOURCES[kind], state.namespace):
-            volumes = item["spec"].get("template", item)["spec"].get("volumes") or ()
-            claims = (volume.get("persistentVolumeClaim", {}).get("claimName") for volume in volumes)
+            claims = all_claims(item["spec"].get("template", item)["spec"])
             has_ended = item.get("status", {}).get("phase") in ("Succeeded", "Failed")
             if question.claim in claims and not has_ended and not question.own & _uids_of(item):
                 who = f"the {kind} {item['metadata']['name']}"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from changeover.api.reasons import Reason
 from changeover.api.spec import SharedClaims
 from changeover.api.template import digest
-from changeover.reconcile.identity.identity import Identity, named_claims
+from changeover.reconcile.identity.identity import Identity, all_claims, named_claims
 from changeover.reconcile.identity.shared import is_another_owner, part_of, writers_of
 from changeover.reconcile.model import Claim, Kind, ProcessGroup, Snapshot, Turn, Wait
 from changeover.reconcile.model.objects import Revision
@@ -164,8 +164,7 @@ def may_start(snapshot: Snapshot, group: ProcessGroup, revision: Revision) -> Wa
 
 
 def _mounts(revision: Revision, claim: str) -> bool:
-    volumes = revision.template["spec"].get("volumes") or ()
-    return any(volume.get("persistentVolumeClaim", {}).get("claimName") == claim for volume in volumes)
+    return claim in all_claims(revision.template["spec"])
 
 
 def _key(snapshot: Snapshot) -> str:

@@ -74,6 +74,12 @@ def containers_of(pod_spec: Json) -> list[Json]:
     return [*(pod_spec.get("initContainers") or ()), *(pod_spec.get("containers") or ())]
 
 
+def all_claims(pod_spec: Json) -> tuple[str, ...]:
+    """Every claim among a pod's volumes, even if it is read-only or no container mounts it."""
+    sources = (volume.get("persistentVolumeClaim") or {} for volume in pod_spec.get("volumes") or ())
+    return tuple(source["claimName"] for source in sources if "claimName" in source)
+
+
 def named_claims(pod_spec: Json) -> dict[str, str]:
     """By volume, the claims that a pod's spec names itself and may write to."""
     sources = (

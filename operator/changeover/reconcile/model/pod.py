@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from changeover.api import names
 from changeover.api.names import Json
-from changeover.reconcile.identity.identity import Identity, identity_of
+from changeover.reconcile.identity.identity import Identity, all_claims, identity_of
 from changeover.reconcile.model.container_states import PULL_FAILURES, ContainerState, read_container_states
 from changeover.reconcile.model.interning import intern
 from changeover.reconcile.model.objects import Annotations, Kind, Object, identify, labels_of, seconds
@@ -147,13 +147,8 @@ def read_pod(raw: Json) -> Pod:
         interrupted=_is_interrupted(status, [*own_inits, *containers], conditions),
         task=task,
         exits=_exits([*own_inits, *containers], task) if task else None,
-        claims=_claim_names(spec) if task else (),
+        claims=all_claims(spec) if task else (),
     )
-
-
-def _claim_names(spec: Json) -> tuple[str, ...]:
-    sources = (volume.get("persistentVolumeClaim") for volume in spec.get("volumes") or ())
-    return tuple(source["claimName"] for source in sources if source)
 
 
 def _claim_volumes(raw: Json) -> set[str]:
